@@ -1,0 +1,46 @@
+"""The commands, for notebooks and scripts."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bench.core.report import publish
+from bench.core.report.page import problems
+from bench.core.runner import Request, run_suite
+from bench.core.task import Status
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def run(
+    suite: str | Path,
+    *,
+    size: str = "default",
+    only: Mapping[str, object] | None = None,
+    set: Mapping[str, Any] | None = None,
+    seeds: int | None = None,
+    jobs: int | None = None,
+    timeout: float | None = None,
+    out: str | Path | None = None,
+    fresh: bool = False,
+) -> "pd.DataFrame":
+    """Run a suite and write its folder as `bench run` does, and return results.csv as a DataFrame.
+
+    Cells that failed or are unavailable keep their rows, and each reason gives a warning.
+    `table.attrs["out"]` is the folder. A wrong call raises `UsageError`.
+    """
+    folder = None if out is None else Path(out)
+    finished = run_suite(Request(str(suite), size, only or {}, set or {}, seeds, jobs, timeout, folder, fresh=fresh))
+    for status, reason, count in problems(finished.results):
+        if status is not Status.NOT_APPLICABLE:
+            warnings.warn(f"{count} rows {status}: {reason}", stacklevel=2)
+    table = finished.results.frame()
+    table.attrs["out"] = str(finished.folder)
+    return table
+
+
+def report(folder: str | Path) -> Path:
+    """Draw a finished run's boards and plots again, and return the path of its page."""
+    return publish.report(Path(folder))

@@ -1,0 +1,105 @@
+"""What a run prints: a bar with the time left, each failure as it happens, and a summary."""
+
+import time
+from collections import Counter
+from datetime import timedelta
+from typing import Self
+
+import click
+import rich.console
+import rich.progress
+
+from bench.core.hooks import hookimpl
+from bench.core.report.page import problems
+from bench.core.runner import Finished
+from bench.core.task import Status, Task
+
+_REFRESH_SECONDS = 0.2
+_LOG_SECONDS = 30.0
+
+
+class TimeLeft:
+    """Stages differ a thousandfold in cost, so each is estimated from its own finished tasks."""
+
+    def __init__(self, tasks: list[Task], jobs: int) -> None:
+        self._jobs = jobs
+        self._left = Counter(task.run for task in tasks)
+        self._done: Counter[str] = Counter()
+        self._spent: dict[str, float] = dict.fromkeys(self._left, 0.0)
+
+    def add(self, task: Task, seconds: float) -> None:
+        self._left[task.run] -= 1
+        self._done[task.run] += 1
+        self._spent[task.run] += seconds
+
+    def __str__(self) -> str:
+        seconds = sum(self._left[run] * self._spent[run] / done for run, done in self._done.items()) / self._jobs
+        known = len(self._done) == len(self._left)
+        return f"{'about' if known else 'at least'} {timedelta(seconds=round(seconds))} left"
+
+
+class Progress:
+    """Where there is no terminal, as in CI, it prints a line now and then in place of the bar."""
+
+    def __init__(self) -> None:
+        self._console = rich.console.Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._bar = rich.progress.Progress(
+            rich.progress.BarColumn(),
+            rich.progress.TextColumn("{task.description}"),
+            console=self._console,
+            transient=True,
+            refresh_per_second=2,
+            disable=not self._console.is_terminal,
+        )
+        self._row = self._bar.add_task("planning", total=None)
+        self._announced: set[str] = set()
+        self._done = 0
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    @hookimpl
+    def bench_run_started(self, tasks: list[Task], jobs: int) -> None:
+        self._left, self._total, self._shown = TimeLeft(tasks, jobs), len(tasks), time.monotonic()
+        self._bar.update(self._row, total=len(tasks), description=f"{len(tasks):,} tasks")
+
+    @hookimpl
+    def bench_task_finished(self, task: Task, ran: bool) -> None:
+        assert task.outcome
+        self._done += 1
+        self._left.add(task, task.outcome.seconds)
+        if (
+            ran
+            and task.outcome.status in (Status.FAILED, Status.TIMEOUT)
+            and task.outcome.reason not in self._announced
+        ):
+            self._announced.add(task.outcome.reason)
+            self._console.print(f"{task.outcome.status}: {task.outcome.reason}", style="red")
+        if time.monotonic() - self._shown > (_LOG_SECONDS if self._bar.disable else _REFRESH_SECONDS):
+            self._shown = time.monotonic()
+            state = f"{self._done:,} of {self._total:,} tasks, {self._left}"
+            self._bar.update(self._row, completed=self._done, description=state)
+            if self._bar.disable:
+                self._console.print(state)
+
+
+def summarise(finished: Finished) -> None:
+    results, run = finished.results, finished.results.run
+    for status, reason, count in problems(results):
+        if status is not Status.NOT_APPLICABLE:
+            click.secho(f"{status.upper()} ({count:,} rows): {reason}", fg="red", err=True)
+    if results.tracebacks:
+        click.echo(f"Tracebacks are in {finished.folder / 'artifacts' / 'failures.txt'}", err=True)
+    if run["departures"]:
+        click.echo(f"This is not the suite's standard run: {'; '.join(run['departures'])}.")
+    statuses = Counter(record.status for record in results.records)
+    click.echo(
+        f"{run['cells']['computed']:,} cells computed and {run['cells']['reused']:,} reused in "
+        f"{run['cost']['seconds']} s; rows: {', '.join(f'{count:,} {status}' for status, count in statuses.items())}."
+    )
+    click.echo(f"Wrote {finished.folder / 'README.md'}")

@@ -1,0 +1,62 @@
+"""`bench run`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+_INTERRUPTED = 130
+
+
+@click.command()
+@click.option("--suite", required=True, metavar="NAME|FILE.toml", help="An installed suite, or a suite file.")
+@click.option("--size", default="default", metavar="smoke|default|paper", help="One of the suite's sizes.")
+@click.option("--only", multiple=True, metavar="AXIS=A,B", help="Pick an axis's values; its baseline stays in.")
+@click.option(
+    "--set", "values", multiple=True, metavar="KEY=VALUE", help="Set a setting, or a parameter as PLUGIN.NAME."
+)
+@click.option("--seeds", type=int, metavar="N", help="Run the seeds 0 to N-1.")
+@click.option("--jobs", type=int, metavar="N", help="Worker processes; by default one for each core.")
+@click.option(
+    "--timeout",
+    type=float,
+    metavar="SECONDS",
+    help="Kill a task after this long. A task is one stage of one cell, such as training a model or attacking "
+    "all targets; importing plugins is not counted. The default is the suite's, or an hour.",
+)
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Where to write: by default leaderboards/SUITE, or leaderboards/local/SUITE for a changed or partial run.",
+)
+@click.option(
+    "--strict", is_flag=True, help="Exit with 1 if a cell is unavailable, unless the suite marks it optional."
+)
+@click.option("--fresh", is_flag=True, help="Compute every task again, whatever the cache holds.")
+@click.option("--dry-run", is_flag=True, help="Count the tasks to compute and the cached ones, and stop.")
+def run(only: tuple[str, ...], values: tuple[str, ...], dry_run: bool, **options: Any) -> None:
+    """Run a suite and write its leaderboards.
+
+    The exit status is 1 if a cell failed or timed out, and 2 for a wrong call or bad input.
+    """
+    from bench.cli.progress import Progress, summarise
+    from bench.core.runner import Request, preview, run_suite
+    from bench.core.values import parse_assignment
+
+    picks: dict[str, list[str]] = {}
+    for axis, listed in (parse_assignment(text, "--only") for text in only):
+        picks.setdefault(axis, []).extend(filter(str.strip, listed.split(",")))
+    request = Request(only=picks, set=dict(parse_assignment(text, "--set") for text in values), **options)
+    if dry_run:
+        for stage, counts in preview(request).items():
+            click.echo(f"{stage}: " + ", ".join(f"{count:,} {state}" for state, count in counts.items()))
+        return
+    try:
+        with Progress() as progress:
+            finished = run_suite(request, [progress])
+    except KeyboardInterrupt:
+        click.echo("Interrupted. Finished tasks are kept; the same command goes on from here.", err=True)
+        raise SystemExit(_INTERRUPTED) from None
+    summarise(finished)
+    raise SystemExit(finished.exit_status)

@@ -1,0 +1,1 @@
+"""Axes, stages, tasks and records. Imports no domain and no torch."""

@@ -1,0 +1,80 @@
+"""A hash of the code that a function runs: its own modules by content, libraries by version."""
+
+import os
+import platform
+import sys
+from functools import cached_property
+from importlib import metadata
+
+from bench.core.data import checksum
+from bench.core.discovery.source import Sources, lineage
+from bench.core.store import Store, digest
+
+_INSTALL_FOLDERS = {"site-packages", "dist-packages"}
+
+
+class Fingerprints:
+    """Reads each file once; make a new one for every run."""
+
+    def __init__(self, store: Store) -> None:
+        self.libraries: dict[str, str] = {}
+        """The version of each library met so far."""
+        self._store = store
+        self._sources = Sources()
+        self._modules: dict[str, tuple[str, set[str]]] = {}
+        self._known: dict[str, str] = {}
+
+    def of(self, target: str) -> str:
+        """For `module:name`: that module, and all that it imports, directly or not."""
+        module = target.partition(":")[0]
+        if module not in self._known:
+            self._known[module] = digest(platform.python_version(), platform.machine(), self._closure(module))
+        return self._known[module]
+
+    def place(self, target: str) -> str:
+        return str(self._sources.path(target.partition(":")[0]))
+
+    def _closure(self, start: str) -> list[tuple[str, str]]:
+        home = start.partition(".")[0]
+        found: dict[str, str] = {}
+        waiting = lineage(start)
+        while waiting:
+            module = waiting.pop()
+            root = module.partition(".")[0]
+            if module in found or (root in sys.stdlib_module_names and root != home):
+                continue
+            if versions := self._library_versions(root, home):
+                found[root] = repr(sorted(versions.items()))
+                self.libraries |= versions
+            else:
+                found[module], imported = self._read(module)
+                waiting += imported
+        return sorted(found.items())
+
+    def _read(self, module: str) -> tuple[str, set[str]]:
+        if module not in self._modules:
+            path = self._sources.path(module)
+            self._modules[module] = (checksum(path) if path else "", self._sources.imports(module))
+        return self._modules[module]
+
+    def _library_versions(self, root: str, home: str) -> dict[str, str]:
+        """Empty for code that can change while its version stays: ours, the plugin's, a checkout's."""
+        versions = self._installed.get(root, {})
+        if root in ("bench", home) or versions == self._installed.get(home):
+            return {}
+        path = self._sources.path(root)
+        return {} if path and _INSTALL_FOLDERS.isdisjoint(path.parts) else versions
+
+    @cached_property
+    def _installed(self) -> dict[str, dict[str, str]]:
+        """Import name → distribution → version. Slow to gather, so kept until a package is installed."""
+        folders = [folder for folder in sys.path if os.path.isdir(folder)]
+        names = sorted(name for folder in folders for name in os.listdir(folder) if name.endswith("-info"))
+        key = digest("installed", sys.prefix, names)
+        if key not in self._store:
+            self._store[key] = {
+                root: {name: metadata.version(name) for name in distributions if name}
+                for root, distributions in metadata.packages_distributions().items()
+            }
+        installed: dict[str, dict[str, str]] = self._store[key]
+        return installed

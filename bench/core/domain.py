@@ -1,0 +1,66 @@
+"""What a domain tells the core. Its module must import quickly: no torch, no plugin."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from bench.core.errors import unknown
+
+if TYPE_CHECKING:
+    from bench.core.planning.plan import Cell, Step
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One dimension of a suite's product, and one column of results.csv.
+
+    Args:
+        kind: The kind of plugin that its values name; empty for plain values such as budgets.
+        baseline: The value that others are tested against, which `--only` always keeps.
+        default: Its value where a suite lists none. Without one, a suite must list some.
+        parse: Gives a plain value's one spelling, or raises `ValueError`.
+        reader: The plugin that reads a value which is a path; it is called with `path=`.
+    """
+
+    name: str
+    kind: str = ""
+    baseline: str = ""
+    default: str | None = None
+    parse: Callable[[str], str] = str
+    reader: str = ""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A number or switch of the protocol that belongs to no plugin, such as the count of targets."""
+
+    default: Any
+    range: tuple[float, float] | None = None
+    choices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Domain:
+    """Named by an entry point in the group `bench.domains`.
+
+    Args:
+        subjects: For each thing that a metric can be `on`, the function that plans the task which
+            scores it, and through it every earlier stage.
+        boards: Further kinds of board, as `module:function`.
+        describe: `module:function` that turns a loaded data set into facts for `bench data show`.
+        confidential: Keep plugins' output and exception texts, which may quote data, out of logs.
+    """
+
+    axes: tuple[Axis, ...]
+    subjects: Mapping[str, Callable[["Cell"], "Step"]]
+    settings: Mapping[str, Setting] = field(default_factory=dict)
+    boards: Mapping[str, str] = field(default_factory=dict)
+    describe: str = ""
+    confidential: bool = False
+
+    def axis(self, name: str) -> Axis:
+        """`metric` is picked like an axis, though it has a column of its own."""
+        axes = {axis.name: axis for axis in (*self.axes, Axis("metric", kind="metric"))}
+        if name not in axes:
+            raise unknown("axis", name, axes)
+        return axes[name]

@@ -1,0 +1,1 @@
+"""Runs tasks in worker processes, and keeps what they compute."""

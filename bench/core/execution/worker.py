@@ -1,0 +1,124 @@
+"""What runs inside a worker process."""
+
+import contextlib
+import gc
+import importlib
+import io
+import os
+import pkgutil
+import signal
+import sys
+import threading
+import time
+import traceback
+from typing import Any, NamedTuple
+
+import psutil
+
+from bench.core import seeds
+from bench.core.errors import BenchError, NotApplicable, Unavailable, UsageError
+from bench.core.execution.scores import check_scores
+from bench.core.job import Job
+from bench.core.store import Store
+from bench.core.task import Outcome, Status
+
+_REASON_CHARACTERS = 400
+
+
+class Order(NamedTuple):
+    """A task as it is sent, with its inputs as keys."""
+
+    key: str
+    run: str
+    label: str
+    job: Job
+    inputs: dict[str, str | list[str]]
+    store: Store
+    confidential: bool
+
+
+def start(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end when it does, however it dies."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        for child in psutil.Process().children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                child.kill()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def preload(modules: list[str]) -> None:
+    """Import ahead of a task, so that its deadline and its global seeds do not depend on what ran before."""
+    for module in modules:
+        # The task imports it again, and reports the error as its own.
+        with contextlib.suppress(Exception, SystemExit):
+            importlib.import_module(module)
+    # Spares the collector from walking the libraries' objects again and again.
+    gc.freeze()
+
+
+def perform(order: Order, threads: int) -> Outcome:
+    started = time.perf_counter()
+    try:
+        with _silenced() if order.confidential else contextlib.nullcontext():
+            order.store[order.key] = _compute(order, threads)
+        outcome = Outcome(Status.OK)
+    except UsageError:
+        raise
+    except Unavailable as error:
+        outcome = Outcome(Status.UNAVAILABLE, f"{order.label}: {error}")
+    except NotApplicable as error:
+        outcome = Outcome(Status.NOT_APPLICABLE, f"{order.label}: {error}")
+    except BaseException as error:
+        outcome = _failure(order, error)
+    return outcome._replace(seconds=time.perf_counter() - started, peak_bytes=peak_bytes())
+
+
+def peak_bytes() -> int:
+    """The most memory that this process has held."""
+    if sys.platform == "win32":
+        return int(psutil.Process().memory_info().peak_wset)
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def _compute(order: Order, threads: int) -> Any:
+    job, store = order.job, order.store
+    stage = pkgutil.resolve_name(order.run)
+    inputs = {
+        name: [store[key] for key in keys] if isinstance(keys, list) else store[keys]
+        for name, keys in order.inputs.items()
+    }
+    # An earlier plugin may have left torch's switches changed.
+    if torch := sys.modules.get("torch"):
+        torch.set_grad_enabled(True)
+        torch.set_default_dtype(torch.float32)
+        if torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
+    seeds.seed_globals(seeds.derive(job.run_seed or 0, order.run.rpartition(":")[2]))
+    result = stage(job, **inputs)
+    return check_scores(result, job["metric"], job.declared("metric")) if "metric" in job.calls else result
+
+
+def _silenced() -> contextlib.ExitStack:
+    stack = contextlib.ExitStack()
+    stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
+    stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
+    return stack
+
+
+def _failure(order: Order, error: BaseException) -> Outcome:
+    if isinstance(error, BenchError):
+        cause = str(error)
+    elif order.confidential:
+        cause = f"{type(error).__name__} (its text is withheld, since it may quote the data)"
+    else:
+        cause = f"{type(error).__name__}: {error}"
+    lines = traceback.format_tb(error.__traceback__) if order.confidential else traceback.format_exception(error)
+    return Outcome(Status.FAILED, f"{order.label}: {' '.join(cause.split())[:_REASON_CHARACTERS]}", "".join(lines))

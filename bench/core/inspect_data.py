@@ -1,0 +1,37 @@
+"""How a data set was understood."""
+
+import pkgutil
+from collections.abc import Mapping
+from typing import Any
+
+from bench.core.discovery.describe import parameters_of
+from bench.core.discovery.registry import Registry
+from bench.core.errors import Unavailable, unknown
+from bench.core.planning.suite import axis_values
+from bench.core.values import coerce
+
+
+def load_dataset(domain_name: str, dataset: object, options: Mapping[str, Any] | None = None) -> Any:
+    """Call the data set plugin that a name or a path stands for, in this process."""
+    registry = Registry()
+    domain = registry.domain(domain_name)
+    (name,) = axis_values(domain, "dataset", dataset, registry, domain_name)
+    plugin = registry.for_value(domain_name, domain.axis("dataset"), name)
+    try:
+        function = plugin.load()
+    except ModuleNotFoundError as error:
+        raise Unavailable(f"{plugin}: {error.name} is missing; {plugin.install_hint or 'install it'}") from error
+    parameters = parameters_of(function)
+    given = {} if plugin.name == name else {"path": name}
+    for key, value in (options or {}).items():
+        if key not in parameters:
+            raise unknown("option", key, parameters)
+        given[key] = coerce(key, value, parameters[key])
+    return function(**given)
+
+
+def show_data(domain: str, dataset: object, options: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """Sizes, columns and what was dropped, as the domain reports them."""
+    loaded = load_dataset(domain, dataset, options)
+    describe = Registry().domain(domain).describe
+    return dict(pkgutil.resolve_name(describe)(loaded)) if describe else {}

@@ -1,0 +1,1 @@
+"""From a suite file and the user's options to tasks."""

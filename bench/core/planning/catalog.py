@@ -1,0 +1,127 @@
+"""The plugins of one run: what each declares, its parameters, and its share of a task's key."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from bench.core.data import DataFile, checksum
+from bench.core.discovery.describe import Description
+from bench.core.discovery.fingerprint import Fingerprints
+from bench.core.discovery.registry import Plugin, Registry
+from bench.core.domain import Axis, Domain
+from bench.core.errors import Unavailable, UsageError, unknown
+from bench.core.execution.execute import Executor, outstanding
+from bench.core.execution.slots import IMPORT_SECONDS
+from bench.core.store import Store, digest
+from bench.core.task import Outcome, Status, Task
+from bench.core.values import coerce
+
+_DESCRIBE = "bench.core.discovery.describe:describe"
+
+
+@dataclass
+class Method:
+    """One value of a plugin axis. `broken` is the outcome of its cells if it could not be imported."""
+
+    name: str
+    plugin: Plugin
+    code: str
+    description: Description
+    broken: Outcome | None
+    params: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def files(self) -> dict[str, str] | Outcome:
+        """Checksums of what it declares and of the paths among its parameters, or why they are missing."""
+        given = [value for value in self.params.values() if isinstance(value, str) and value and Path(value).exists()]
+        found = {path: checksum(Path(path)) for path in given}
+        try:
+            for file in self.description.declaration.files:
+                if isinstance(file, DataFile):
+                    file.fetch()
+                    found[file.path] = file.sha256
+                elif Path(file).exists():
+                    found["/".join(Path(file).parts[-2:])] = checksum(Path(file))
+                else:
+                    raise Unavailable(f"{file} is missing")
+        except Unavailable as error:
+            return Outcome(Status.UNAVAILABLE, f"{self.plugin.kind} {self.name!r}: {error}")
+        return found
+
+    @cached_property
+    def problem(self) -> Outcome | None:
+        return self.broken or (self.files if isinstance(self.files, Outcome) else None)
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.plugin.target, self.code, sorted(self.params.items()), self.problem or self.files)
+
+    def override(self, parameter: str, value: Any) -> None:
+        if self.broken:
+            return
+        settings = self.description.parameters
+        if parameter not in settings:
+            raise UsageError(f"{self.plugin}: {unknown('parameter', parameter, settings)}")
+        self.params[parameter] = coerce(f"{self.name}.{parameter}", value, settings[parameter])
+        if self.params[parameter] == settings[parameter].default:
+            del self.params[parameter]
+
+
+class Catalog:
+    def __init__(self, domain: str, registry: Registry, store: Store, fingerprints: Fingerprints) -> None:
+        self.methods: dict[tuple[str, str], Method] = {}
+        """By kind and name."""
+        self._domain = domain
+        self._registry = registry
+        self._store = store
+        self._fingerprints = fingerprints
+
+    def add(self, wanted: Iterable[tuple[Axis, str]], executor: Executor) -> None:
+        """Describe the plugins that these values name, from the store where their code is unchanged."""
+        plugins = {
+            (axis.kind, name): self._registry.for_value(self._domain, axis, name)
+            for axis, name in wanted
+            if axis.kind and name
+        }
+        tasks = {plugin: self._task(plugin) for plugin in plugins.values()}
+        executor.run(outstanding(tasks.values(), self._store), IMPORT_SECONDS)
+        for (kind, name), plugin in plugins.items():
+            task = tasks[plugin]
+            broken = task.outcome if task.outcome and task.outcome.status is not Status.OK else None
+            description = Description() if broken else self._store[task.key]
+            params = {} if name == plugin.name else {"path": name}
+            method = Method(name, plugin, self._fingerprints.of(plugin.target), description, broken, params)
+            self.methods.setdefault((kind, name), method)
+
+    def assign(self, values: Mapping[str, Any], domain: Domain) -> dict[str, Any]:
+        """Hand `[kind.]plugin.parameter` values to their plugins, and return the domain's settings."""
+        settings = {name: setting.default for name, setting in domain.settings.items()}
+        for key, value in values.items():
+            owner, _, name = key.rpartition(".")
+            if owner:
+                for method in self._owners(owner, key):
+                    method.override(name, value)
+            elif name in settings:
+                settings[name] = coerce(name, value, domain.settings[name])
+            else:
+                parameters = [f"{m.plugin.name}.{p}" for m in self.methods.values() for p in m.description.parameters]
+                raise unknown("setting", name, [*settings, *parameters])
+        return settings
+
+    def _owners(self, owner: str, key: str) -> list[Method]:
+        kind, _, name = owner.rpartition(".")
+        found = [m for m in self.methods.values() if m.plugin.name == name and kind in ("", m.plugin.kind)]
+        if not found:
+            raise UsageError(f"{key}: {unknown('plugin', owner, {m.plugin.name for m in self.methods.values()})}")
+        if len(kinds := sorted({method.plugin.kind for method in found})) > 1:
+            raise UsageError(f"{key} is ambiguous; write {' or '.join(f'{kind}.{key}' for kind in kinds)}")
+        return found
+
+    def _task(self, plugin: Plugin) -> Task:
+        values = {"target": plugin.target, "kind": plugin.kind, "install": plugin.install_hint}
+        # Declared paths are usually relative to the plugin's file, so its place counts too.
+        place = self._fingerprints.place(plugin.target)
+        key = digest(self._fingerprints.of(_DESCRIBE), self._fingerprints.of(plugin.target), place, values)
+        return Task(key, _DESCRIBE, str(plugin), values)

@@ -1,0 +1,48 @@
+"""The user's changes to a suite: picked values, seeds and parameters."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from bench.core.discovery.registry import Registry
+from bench.core.domain import Domain
+from bench.core.planning.suite import SEEDS, TIMEOUT, Slice, Suite, axis_values
+from bench.core.values import coerce
+
+
+def pick(only: Mapping[str, object], suite: Suite, domain: Domain, registry: Registry) -> Slice:
+    return {axis: axis_values(domain, axis, values, registry, suite.domain) for axis, values in only.items()}
+
+
+def adjust(
+    suite: Suite, domain: Domain, picks: Slice, values: Mapping[str, Any], seeds: int | None, timeout: float | None
+) -> Suite:
+    return replace(
+        suite,
+        slices=_narrow(suite.slices, picks, domain),
+        set={**suite.set, **values},
+        seeds=suite.seeds if seeds is None else coerce("seeds", seeds, SEEDS),
+        timeout=suite.timeout if timeout is None else coerce("timeout", timeout, TIMEOUT),
+    )
+
+
+def _narrow(slices: list[Slice], picks: Slice, domain: Domain) -> list[Slice]:
+    """A value stays in the slices that list it, and a value that none lists joins them all."""
+    listed = {axis: {value for product in slices for value in product.get(axis, ())} for axis in picks}
+
+    def narrowed(product: Slice, everywhere: bool) -> Slice:
+        result = dict(product)
+        for axis, picked in picks.items():
+            if axis not in product and listed[axis]:
+                continue
+            own = product.get(axis, [])
+            baseline = [value for value in own if value == domain.axis(axis).baseline]
+            kept = [value for value in picked if everywhere or value in own or value not in listed[axis]]
+            result[axis] = list(dict.fromkeys(baseline + kept))
+        return result
+
+    kept = [product for product in (narrowed(product, False) for product in slices) if all(product.values())]
+    if all(any(value in product.get(axis, ()) for product in kept) for axis in picks for value in picks[axis]):
+        return kept
+    # The suite never puts these values together, but the user asked for them.
+    return [narrowed(product, True) for product in slices]

@@ -1,0 +1,214 @@
+"""Suite files: which products of axes to run, at which sizes, and which boards to draw."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from bench.core.discovery.registry import Registry
+from bench.core.domain import Domain, Setting
+from bench.core.errors import UsageError, unknown
+from bench.core.values import coerce
+
+FORMAT = 1
+MAX_BYTES = 1_000_000
+SEEDS = Setting(5, (1, 10_000))
+TIMEOUT = Setting(3600.0, (0.001, 1e7))
+
+Slice = dict[str, list[str]]
+"""The values of each axis in one product; `metric` is among them."""
+
+_SIZE_KEYS = {"seeds": int, "timeout": object, "axes": dict, "slices": list, "set": dict}
+_KEYS = _SIZE_KEYS | {
+    **dict.fromkeys(("name", "domain", "summary", "text"), str),
+    "format": int,
+    "offers": list,
+    "optional": dict,
+    "sizes": dict,
+    "boards": list,
+}
+_SHAPES = {str: "text", int: "a whole number", list: "a list", dict: "a table", bool: "true or false"}
+
+
+@dataclass(frozen=True)
+class Board:
+    """One section of the page. docs/suites.md explains the fields."""
+
+    title: str
+    kind: str = "table"
+    text: str = ""
+    metrics: list[str] = field(default_factory=list)
+    rows: list[str] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    per: list[str] = field(default_factory=list)
+    where: Slice = field(default_factory=dict)
+    fold: bool = False
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A suite at one size. `set` holds settings, and parameters as `plugin.parameter`."""
+
+    name: str
+    domain: str
+    summary: str
+    text: str
+    size: str
+    seeds: int
+    timeout: float
+    offers: list[str]
+    optional: Slice
+    slices: list[Slice]
+    set: dict[str, Any]
+    boards: list[Board]
+
+
+def is_file_name(suite: str) -> bool:
+    return suite.lower().endswith(".toml")
+
+
+def load_suite(suite: str, size: str, registry: Registry) -> Suite:
+    """An installed suite by its name, or a TOML file."""
+    path = Path(suite) if is_file_name(suite) else registry.find("suite", suite).suite_file()
+    with _at(path):
+        return _parse(_read(path), path.stem, size, registry)
+
+
+def axis_values(domain: Domain, name: str, given: object, registry: Registry, domain_name: str) -> list[str]:
+    """Checked values in their one spelling, without repeats."""
+    axis = domain.axis(name)
+    values = []
+    for value in given if isinstance(given, list | tuple) else [given]:
+        if isinstance(value, bool) or not isinstance(value, str | int | float | Path):
+            raise UsageError(f"{name} takes names or numbers, not {value!r}")
+        text = str(value).strip()
+        if not axis.kind:
+            try:
+                text = axis.parse(text)
+            except ValueError as error:
+                raise UsageError(f"{name} {text!r}: {error}") from error
+        elif not (text == axis.default == "" or (axis.reader and _is_path(text, axis.kind, registry, domain_name))):
+            registry.find(axis.kind, text, domain_name)
+        values.append(text)
+    if not values:
+        raise UsageError(f"{name} has no values")
+    return list(dict.fromkeys(values))
+
+
+def _is_path(text: str, kind: str, registry: Registry, domain: str) -> bool:
+    if not text or any(plugin.name == text for plugin in registry.of_kind(kind, domain)):
+        return False
+    if re.search(r"[./\\]", text) and not Path(text).exists():
+        raise UsageError(f"{text}: no such file or folder")
+    return Path(text).exists()
+
+
+@contextmanager
+def _at(place: object) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{place}: {error}") from error
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise UsageError(f"a suite file may have {MAX_BYTES:,} bytes at most")
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise UsageError(error.strerror) from error
+    except UnicodeDecodeError as error:
+        raise UsageError("it is not UTF-8 text, which TOML requires; save it as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"it is not valid TOML: {error}") from error
+    except RecursionError as error:
+        raise UsageError("its values are nested too deeply") from error
+
+
+def _checked(table: object, keys: Mapping[str, type]) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise UsageError(f"expected a table, not {table!r}")
+    for key, value in table.items():
+        if key not in keys:
+            raise unknown("key", key, keys)
+        if not isinstance(value, keys[key]):
+            raise UsageError(f"{key} must be {_SHAPES[keys[key]]}, not {value!r}")
+    return table
+
+
+def _parse(document: dict[str, Any], stem: str, size: str, registry: Registry) -> Suite:
+    if document.get("format", FORMAT) != FORMAT:
+        raise UsageError(f"it has format {document['format']!r}, and this version of bench reads format {FORMAT}")
+    _checked(document, _KEYS)
+    if "domain" not in document:
+        raise UsageError('it names no domain; add a line such as domain = "graph"')
+    name = document.get("name", stem)
+    if not re.fullmatch(r"\w[\w .()-]*", name):
+        raise UsageError(f"the name {name!r} becomes a folder's, so it takes letters, digits and hyphens only")
+    domain = registry.domain(document["domain"])
+
+    def axes(table: object, place: str) -> Slice:
+        with _at(place):
+            if not isinstance(table, dict):
+                raise UsageError(f"expected a table, not {table!r}")
+            return {axis: axis_values(domain, axis, table[axis], registry, document["domain"]) for axis in table}
+
+    sizes = {"default": {}} | document.get("sizes", {})
+    for label, table in sizes.items():
+        with _at(f"sizes.{label}"):
+            _checked(table, _SIZE_KEYS)
+    if size not in sizes:
+        raise unknown("size", size, sizes)
+    sized = document | sizes[size]
+    base = axes(document.get("axes", {}), "axes") | axes(sizes[size].get("axes", {}), f"sizes.{size}.axes")
+    slices = [base | axes(table, f"slice {n}") for n, table in enumerate(sized.get("slices") or [{}], 1)]
+    if not all("metric" in product for product in slices):
+        raise UsageError("it lists no metric; add one such as metric = [...] under [axes] or in every slice")
+    return Suite(
+        name=name,
+        domain=document["domain"],
+        summary=document.get("summary", ""),
+        text=document.get("text", ""),
+        size=size,
+        seeds=coerce("seeds", sized.get("seeds", SEEDS.default), SEEDS),
+        timeout=coerce("timeout", sized.get("timeout", TIMEOUT.default), TIMEOUT),
+        offers=[str(offer) for offer in document.get("offers", [])],
+        optional=axes(document.get("optional", {}), "optional"),
+        slices=slices,
+        set=_dotted(document.get("set", {})) | _dotted(sizes[size].get("set", {})),
+        boards=[_board(table, n, domain) for n, table in enumerate(document.get("boards", []), 1)],
+    )
+
+
+def _dotted(table: Mapping[str, Any], depth: int = 2) -> dict[str, Any]:
+    flat = {}
+    for key, value in table.items():
+        if isinstance(value, dict) and depth:
+            flat |= {f"{key}.{inner}": item for inner, item in _dotted(value, depth - 1).items()}
+        else:
+            flat[key] = value
+    return flat
+
+
+def _board(table: object, number: int, domain: Domain) -> Board:
+    with _at(f"board {number}"):
+        blank = Board("")
+        given = _checked(table, {spec.name: type(getattr(blank, spec.name)) for spec in fields(Board)})
+        if "title" not in given:
+            raise UsageError("it has no title")
+        where = {
+            axis: [str(value) for value in (values if isinstance(values, list) else [values])]
+            for axis, values in given.get("where", {}).items()
+        }
+        board = Board(**given | {"where": where, "metrics": [str(name) for name in given.get("metrics", [])]})
+        for axis in (*board.rows, *board.columns, *board.per, *where):
+            domain.axis(str(axis))
+        if board.kind not in (kinds := {"table", "bars", "lines", *domain.boards}):
+            raise unknown("kind of board", board.kind, kinds)
+        if board.kind not in domain.boards and not (board.rows and board.metrics):
+            raise UsageError("it needs rows and metrics")
+        return board

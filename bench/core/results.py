@@ -1,0 +1,146 @@
+"""What a run leaves behind (results.csv, run.json, artifacts), and reading it back."""
+
+import csv
+import io
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from bench.core.errors import UsageError
+from bench.core.task import Status
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 1
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+class Record(NamedTuple):
+    """One row. `place` has a value for each of the run's axes, empty where it does not depend on it."""
+
+    place: tuple[str, ...]
+    seed: int | None
+    metric: str
+    value: float | None
+    n: int | None
+    status: Status
+    reason: str = ""
+    detail: Any = None
+
+
+@dataclass
+class Results:
+    """`run` is the content of run.json, and `tracebacks` holds one for each reason of a failure."""
+
+    run: dict[str, Any]
+    records: list[Record]
+    tracebacks: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def axes(self) -> list[str]:
+        return list(self.run["axes"])
+
+    @property
+    def columns(self) -> list[str]:
+        return ["suite", *self.axes, "seed", "metric", "value", "n", "status", "reason"]
+
+    def frame(self) -> "pd.DataFrame":
+        """results.csv as a DataFrame. Axes are text, and empty where a row does not depend on them."""
+        import pandas as pd
+
+        name = self.run["suite"]["name"]
+        rows = [(name, *r.place, r.seed, r.metric, r.value, r.n, str(r.status), r.reason) for r in self.records]
+        return pd.DataFrame(rows, columns=self.columns).astype({"seed": "Int64", "value": float, "n": "Int64"})
+
+    def files(self) -> dict[str, bytes]:
+        files = {"run.json": json.dumps(self.run, indent=1) + "\n", "results.csv": self._csv()}
+        details: dict[str, list[str]] = defaultdict(list)
+        for record in self.records:
+            if record.detail is not None:
+                place = {axis: value for axis, value in zip(self.axes, record.place, strict=True) if value}
+                line = json.dumps({**place, "seed": record.seed, "detail": record.detail}, separators=(",", ":"))
+                details[record.metric].append(line + "\n")
+        files |= {f"artifacts/{metric}.jsonl": "".join(lines) for metric, lines in details.items()}
+        if self.tracebacks:
+            files["artifacts/failures.txt"] = "\n".join(f"{r}\n{text}" for r, text in sorted(self.tracebacks.items()))
+        return {name: text.encode() for name, text in files.items()}
+
+    def _csv(self) -> str:
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(self.columns)
+        name = self.run["suite"]["name"]
+        writer.writerows(
+            (name, *map(_as_text, r.place), r.seed, _as_text(r.metric), r.value, r.n, r.status, _as_text(r.reason))
+            for r in self.records
+        )
+        return text.getvalue()
+
+
+@cache
+def natural(value: str) -> tuple[int, float, str]:
+    """Sorts the empty value first, then numbers by size, then names."""
+    if value.replace(".", "", 1).isdecimal():
+        return 1, float(value), value
+    return 2 if value else 0, 0.0, value
+
+
+def read_results(folder: Path) -> Results:
+    path = folder / "run.json"
+    try:
+        run = json.loads(path.read_text("utf-8-sig"))
+        if run["format"] != FORMAT:
+            raise UsageError(f"{path} has format {run['format']!r}, and this version of bench reads format {FORMAT}")
+        results = Results(run, [])
+        axes, rows = results.axes, run["rows"]
+        details = {}
+        for path in sorted(folder.glob("artifacts/*.jsonl")):
+            for entry in map(json.loads, path.read_text("utf-8").splitlines()):
+                details[tuple(entry.get(axis, "") for axis in axes), entry["seed"], path.stem] = entry["detail"]
+        path = folder / "results.csv"
+        results.records = [record._replace(detail=details.get(record[:3])) for record in _read_records(path, results)]
+    except UsageError:
+        raise
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}; name the folder of a finished run") from error
+    except (ValueError, KeyError, TypeError, csv.Error) as error:
+        raise UsageError(f"{path} is not as bench wrote it ({type(error).__name__}: {error})") from error
+    if len({record[:3] for record in results.records}) != rows or len(results.records) != rows:
+        raise UsageError(f"{path} should have the {rows} distinct rows that run.json counts; run the suite again")
+    return results
+
+
+def _read_records(path: Path, results: Results) -> Iterator[Record]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        reader = csv.reader(file)
+        rows = filter(any, reader)
+        if next(rows, None) != results.columns:
+            raise UsageError(f"{path}: the first line should be {','.join(results.columns)}")
+        for row in rows:
+            try:
+                if len(row) != len(results.columns):
+                    raise ValueError(f"{len(row)} fields in place of {len(results.columns)}")
+                _, *place, seed, metric, value, n, status, reason = (cell.removeprefix("'") for cell in row)
+                if metric not in results.run["measures"]:
+                    raise ValueError(f"run.json knows no metric {metric!r}")
+                if status == Status.OK and not math.isfinite(float(value)):
+                    raise ValueError(f"the value is {value}")
+                number = float(value) if value else None
+                yield Record(tuple(place), _whole(seed), metric, number, _whole(n), Status(status), reason)
+            except ValueError as error:
+                raise UsageError(f"{path}, line {reader.line_num}: {error}") from error
+
+
+def _whole(text: str) -> int | None:
+    return int(text) if text else None
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell

@@ -1,0 +1,82 @@
+"""Finished tasks, one immutable file each, named by the hash of everything they depend on."""
+
+import hashlib
+import os
+import pickle
+import uuid
+import zlib
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from bench.core.errors import UsageError
+
+_CHECKSUM_BYTES = 4
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("BENCH_CACHE") or platformdirs.user_cache_dir("trustbench")).expanduser().absolute()
+
+
+def digest(*parts: object) -> str:
+    """A key for values whose `repr` is stable: strings, numbers, and sequences of them."""
+    return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
+
+
+def write_atomically(path: Path, *chunks: bytes) -> None:
+    """Readers see the old file or the whole new one, whenever the writer dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.writelines(chunks)
+        partial.replace(path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise
+
+
+class Store:
+    """A private, disposable cache. A damaged file counts as absent."""
+
+    def __init__(self, cache: Path) -> None:
+        self.folder = cache / "tasks"
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(f"cannot use {cache} as the cache ({error.strerror}); set BENCH_CACHE") from error
+        # Its files are unpickled, so whoever can write them can run code as this user.
+        if os.name == "posix" and self.folder.stat().st_uid != os.geteuid():
+            raise UsageError(f"{self.folder} belongs to another user; set BENCH_CACHE to a folder of your own")
+
+    def __contains__(self, key: str) -> bool:
+        return self._read(key) is not None
+
+    def __getitem__(self, key: str) -> Any:
+        """A fresh copy at every call, so that no task can change what another one sees."""
+        if (payload := self._read(key)) is None:
+            raise KeyError(key)
+        return pickle.loads(payload)
+
+    def __setitem__(self, key: str, value: object) -> None:
+        import cloudpickle
+
+        payload = cloudpickle.dumps(value, protocol=pickle.HIGHEST_PROTOCOL)
+        write_atomically(Path(self._path(key)), _checksum(payload), payload)
+
+    def _path(self, key: str) -> str:
+        return f"{self.folder}/{key[:2]}/{key[2:]}"
+
+    def _read(self, key: str) -> memoryview | None:
+        try:
+            with open(self._path(key), "rb", buffering=0) as file:
+                content = memoryview(file.read())
+        except FileNotFoundError:
+            return None
+        payload = content[_CHECKSUM_BYTES:]
+        return payload if payload and content[:_CHECKSUM_BYTES] == _checksum(payload) else None
+
+
+def _checksum(payload: bytes | memoryview) -> bytes:
+    return zlib.crc32(payload).to_bytes(_CHECKSUM_BYTES)

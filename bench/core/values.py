@@ -1,0 +1,45 @@
+"""Checks a value from a suite file or the command line against what it replaces."""
+
+import math
+import tomllib
+from typing import Any
+
+from bench.core.domain import Setting
+from bench.core.errors import UsageError, unknown
+
+_TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", list: "a list"}
+
+
+def parse_assignment(text: str, option: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (equals and key.strip() and value.strip()):
+        raise UsageError(f"{option} takes NAME=VALUE, not {text!r}")
+    return key.strip(), value.strip()
+
+
+def coerce(name: str, value: Any, setting: Setting) -> Any:
+    """`value` in the type of the setting's default. Text from a command line is read as TOML."""
+    expected = list if isinstance(setting.default, tuple) else type(setting.default)
+    if isinstance(value, str) and expected is not str:
+        value = _read_toml(value)
+    if isinstance(value, tuple):
+        value = list(value)
+    if expected is float and type(value) is int:
+        value = float(value)
+    if expected in _TYPE_NAMES and type(value) is not expected:
+        raise UsageError(f"{name} must be {_TYPE_NAMES[expected]}, not {value!r}")
+    if isinstance(value, float) and math.isnan(value):
+        raise UsageError(f"{name} must be a number, not NaN")
+    if setting.choices and value not in setting.choices:
+        raise unknown(f"value for {name}", str(value), setting.choices)
+    if setting.range and not setting.range[0] <= value <= setting.range[1]:
+        raise UsageError(f"{name} must lie between {setting.range[0]:g} and {setting.range[1]:g}, not {value!r}")
+    return tuple(value) if isinstance(setting.default, tuple) else value
+
+
+def _read_toml(text: str) -> Any:
+    spelled = text.lower() if text.lower() in ("true", "false") else "0" + text if text.startswith(".") else text
+    try:
+        return tomllib.loads(f"value = {spelled}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return text
