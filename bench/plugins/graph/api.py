@@ -1,0 +1,68 @@
+"""The graph domain's steps, one at a time, for notebooks and for a user's own model."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch_geometric.data import Data
+from torch_geometric.utils import index_to_mask
+
+from bench.core import seeds
+from bench.core.discovery.registry import Registry
+from bench.core.errors import UsageError
+from bench.core.inspect_data import load_dataset
+from bench.plugins.graph.compute.classifier import Classifier, Model
+from bench.plugins.graph.explanation import Explanation
+from bench.plugins.graph.graph import Graph
+from bench.plugins.graph.stages.explain import run_explainer
+from bench.plugins.graph.stages.prepare import split_nodes
+from bench.plugins.graph.training import build, fit
+
+Choice = str | Callable[..., Any]
+"""A plugin's name, or its function, such as `functools.partial(jaccard, threshold=0.1)`."""
+
+
+def load(dataset: str, *, seed: int = 0, public_split: bool = False) -> Data:
+    """A data set, with `train_mask`, `val_mask` and `test_mask` as the suites split it for that seed."""
+    graph = Graph.from_pyg(load_dataset("graph", dataset))
+    split, data = split_nodes(graph, seed, public=public_split), graph.to_pyg()
+    for name, nodes in (("train_mask", split.train), ("val_mask", split.validation), ("test_mask", split.test)):
+        data[name] = index_to_mask(torch.from_numpy(nodes), graph.node_count)
+    return data
+
+
+def train(data: Data, model: Choice = "gcn", defense: Choice = "none", seed: int = 0) -> nn.Module:
+    """A module in evaluation mode: `module(x, edge_index)` gives log-probabilities.
+
+    It learns from the nodes of `data.train_mask`, or without one from that seed's split.
+    """
+    graph = Graph.from_pyg(data)
+    nodes = np.flatnonzero(data.train_mask) if "train_mask" in data else split_nodes(graph, seed).train
+    if not len(nodes) or nodes.max() >= graph.node_count or graph.labels[nodes].min() < 0:
+        raise UsageError("train_mask must mark at least one node, and only nodes that have a label in y")
+    plugins = _plugin("model", model), _plugin("defense", defense)
+    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        torch.default_generator.manual_seed(seeds.derive(seed, "train"))
+        return fit(build(*plugins, graph), graph, nodes).model.module().requires_grad_()
+
+
+def explain_nodes(
+    model: nn.Module, data: Data, nodes: Iterable[int], explainer: Choice = "gnnexplainer", seed: int = 0, **params: Any
+) -> list[Explanation]:
+    """One explanation of the predicted class for each node. `params` go to the explainer.
+
+    `model` is any PyG node classifier, and is left as it is.
+    """
+    graph = Graph.from_pyg(data)
+    wanted = np.array([int(node) for node in nodes], np.int64)
+    if len(outside := wanted[(wanted < 0) | (wanted >= graph.node_count)]):
+        raise UsageError(f"there is no node {outside[0]}: the graph's nodes are 0 to {graph.node_count - 1}")
+    classifier = Classifier(Model.of(model, graph.feature_count), graph)
+    return run_explainer(partial(_plugin("explainer", explainer), **params), classifier, wanted, seed)
+
+
+def _plugin(kind: str, choice: Choice) -> Callable[..., Any]:
+    return Registry().find(kind, choice, "graph").load() if isinstance(choice, str) else choice

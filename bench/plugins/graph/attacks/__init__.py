@@ -1,0 +1,1 @@
+"""Attacks. Each proposes an `Edit` for one target."""

@@ -1,0 +1,1 @@
+"""The boards that say in words what the tables show."""

@@ -1,0 +1,1 @@
+"""The tuned path: networks run on receptive fields and non-zero features."""

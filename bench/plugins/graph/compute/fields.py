@@ -1,0 +1,197 @@
+"""Receptive fields: the part of a graph that reaches a node within some hops, for many nodes at once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from bench.plugins.graph.compute.sparse import Pattern, Sparse
+from bench.plugins.graph.graph import Flags, Graph, Ints, find, row_entries
+
+LOOP = -1
+ADDED = -2
+BATCH_ENTRIES = 600_000
+"""Features and edges in one batch, by an upper bound. At about 100 bytes each, a batch stays near the processor's cache."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    """How each field's own graph differs from the shared one.
+
+    A node's key is `field × nodes + node`, and an edge's is `destination's key × nodes + source`.
+    `removed` and `rows` are sorted, and `features` has the new features of `rows`.
+    """
+
+    added: Ints
+    removed: Ints
+    rows: Ints
+    features: csr_array
+
+
+@dataclass(eq=False)
+class Fields:
+    """A disjoint union of receptive fields.
+
+    Nodes come by distance: all targets, then all nodes one hop away, and so on; `reach[k]` counts
+    those within `k` hops. Slots are edges in order of destination, with a loop for every node. So
+    each layer works on a prefix of the nodes and of the slots.
+    """
+
+    graph: Graph
+    nodes: Ints
+    owners: Ints
+    degrees: Ints
+    """Of each node in its whole graph, the loop included."""
+    reach: list[int]
+    starts: Ints
+    sources: Ints
+    edges: Ints
+    """Each slot's column in `graph.edges`, or `LOOP` or `ADDED`."""
+    edited: tuple[Ints, csr_array] | None = None
+    """The nodes whose features differ from the graph's, and those features."""
+    memo: dict[str, Any] = field(default_factory=dict)
+    """For what a network derives from the fields alone."""
+
+    @cached_property
+    def destinations(self) -> Ints:
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    @cached_property
+    def layers(self) -> list[Pattern]:
+        """Each layer's slots, as a matrix from the nodes it reads to the nodes it writes."""
+        return [
+            Pattern(self.starts[: written + 1], self.sources[: self.starts[written]], read)
+            for written, read in zip(self.reach[-2::-1], self.reach[:0:-1], strict=True)
+        ]
+
+    @cached_property
+    def parts(self) -> list[tuple[Ints, Ints]]:
+        """Each field's own nodes and slots, loops aside."""
+
+        def by_field(owners: Ints, items: Ints) -> list[Ints]:
+            ends = np.cumsum(np.bincount(owners, minlength=self.owners.max() + 1))
+            return np.split(items[np.argsort(owners, kind="stable")], ends[:-1])
+
+        slots = np.flatnonzero(self.edges != LOOP)
+        nodes = by_field(self.owners, np.arange(len(self.nodes)))
+        return list(zip(nodes, by_field(self.owners[self.destinations[slots]], slots), strict=True))
+
+    @cached_property
+    def feature_rows(self) -> csr_array:
+        rows = self.graph.features[self.nodes]
+        if self.edited is None:
+            return rows
+        positions, replacements = self.edited
+        order = np.arange(len(self.nodes))
+        order[positions] = len(order) + np.arange(len(positions))
+        return vstack([rows, replacements], format="csr")[order]
+
+    @cached_property
+    def features(self) -> Sparse:
+        return Sparse.of(self.feature_rows)
+
+
+class Structure:
+    """A graph's edges by destination, less those that a defense drops. Every node has one loop."""
+
+    def __init__(self, graph: Graph, kept: Flags | None = None) -> None:
+        self.graph = graph
+        proper = graph.edges[0] != graph.edges[1]
+        columns = np.flatnonzero(proper if kept is None else proper & kept)
+        everyone = np.arange(graph.node_count)
+        destinations = np.concatenate([everyone, graph.edges[1, columns]])
+        order = np.argsort(destinations, kind="stable")
+        self.sources = np.concatenate([everyone, graph.edges[0, columns]])[order]
+        self.edges = np.concatenate([np.full(len(everyone), LOOP), columns])[order]
+        self.degrees = np.bincount(destinations)
+        self.starts = np.concatenate([[0], np.cumsum(self.degrees)])
+        self._sizes: dict[int, Ints] = {}
+
+    def whole(self, hops: int) -> Fields:
+        """The graph itself, with every node as a target."""
+        nodes = np.arange(self.graph.node_count)
+        reach = [len(nodes)] * (hops + 1)
+        return Fields(self.graph, nodes, nodes * 0, self.degrees, reach, self.starts, self.sources, self.edges)
+
+    def has(self, sources: Ints, destinations: Ints) -> Flags:
+        return find(self._pair_keys, destinations * self.graph.node_count + sources) >= 0
+
+    def batches(self, targets: Ints, hops: int) -> Iterator[slice]:
+        """Runs of targets whose fields fit a batch. They depend on the data alone, never on free memory."""
+        totals = np.cumsum(self._size_bounds(hops)[targets])
+        start = 0
+        while start < len(targets):
+            allowance = BATCH_ENTRIES + (totals[start - 1] if start else 0)
+            stop = max(start + 1, int(np.searchsorted(totals, allowance, side="right")))
+            yield slice(start, stop)
+            start = stop
+
+    def fields(self, targets: Ints, hops: int, changes: Changes | None = None) -> Fields:
+        count = self.graph.node_count
+        keys = frontier = np.arange(len(targets)) * count + targets
+        reach, counts, sources, edges = [len(keys)], [[0]], [], []
+        for _ in range(hops):
+            incoming = self._incoming(frontier, changes)
+            for collected, part in zip((counts, sources, edges), incoming, strict=True):
+                collected.append(part)
+            reached = np.sort(sources[-1])
+            frontier = reached[(np.diff(reached, prepend=-1) > 0) & (find(np.sort(keys), reached) < 0)]
+            keys = np.concatenate([keys, frontier])
+            reach.append(len(keys))
+        order = np.argsort(keys)
+        ordered = keys[order]
+        owners, nodes = np.divmod(keys, count)
+        local = order[np.searchsorted(ordered, np.concatenate(sources))]
+        starts = np.cumsum(np.concatenate(counts))
+        found = Fields(self.graph, nodes, owners, self.degrees[nodes], reach, starts, local, np.concatenate(edges))
+        if changes:
+            for flipped, step in ((changes.added, 1), (changes.removed, -1)):
+                positions = find(ordered, flipped // count)
+                np.add.at(found.degrees, order[positions[positions >= 0]], step)
+            if len(changes.rows):
+                positions = find(ordered, changes.rows)
+                found.edited = order[positions[positions >= 0]], changes.features[np.flatnonzero(positions >= 0)]
+        return found
+
+    def _incoming(self, frontier: Ints, changes: Changes | None) -> tuple[Ints, Ints, Ints]:
+        """For sorted node keys: how many slots each has, and the slots' source keys and edges."""
+        count = self.graph.node_count
+        nodes = frontier % count
+        slots, counts = row_entries(self.starts, nodes)
+        sources, edges = self.sources[slots], self.edges[slots]
+        if changes and (len(changes.added) or len(changes.removed)):
+            rows = np.repeat(np.arange(len(frontier)), counts)
+            stays = find(changes.removed, frontier[rows] * count + sources) < 0
+            new_rows = find(frontier, changes.added // count)
+            arrives = new_rows >= 0
+            rows = np.concatenate([rows[stays], new_rows[arrives]])
+            order = np.argsort(rows, kind="stable")
+            sources = np.concatenate([sources[stays], changes.added[arrives] % count])[order]
+            edges = np.concatenate([edges[stays], np.full(np.count_nonzero(arrives), ADDED)])[order]
+            counts = np.bincount(rows, minlength=len(frontier))
+        return counts, np.repeat(frontier - nodes, counts) + sources, edges
+
+    @cached_property
+    def _pair_keys(self) -> Ints:
+        return np.sort(np.repeat(np.arange(len(self.degrees)), self.degrees) * len(self.degrees) + self.sources)
+
+    def _size_bounds(self, hops: int) -> Ints:
+        if hops not in self._sizes:
+            sizes = np.diff(self.graph.features.indptr) + 1
+            whole = sizes.sum()
+            for _ in range(hops):
+                sizes = np.minimum(np.add.reduceat(sizes[self.sources], self.starts[:-1], dtype=np.int64), whole)
+            self._sizes[hops] = sizes
+        return self._sizes[hops]
+
+
+def receptive_fields(graph: Graph, nodes: Ints, hops: int) -> Iterator[tuple[Ints, Ints]]:
+    """For each node, the nodes and the edges whose messages reach it before any defense."""
+    structure = Structure(graph)
+    for run in structure.batches(nodes, hops):
+        fields = structure.fields(nodes[run], hops)
+        for own, slots in fields.parts:
+            yield fields.nodes[own], fields.edges[slots]

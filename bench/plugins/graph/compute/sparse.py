@@ -1,0 +1,93 @@
+"""A sparse × dense product with quick gradients for both sides.
+
+torch's own backward pass for it builds the dense gradient of the sparse side.
+"""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from torch import Tensor
+
+warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta state")
+
+
+class Pattern:
+    """Where a matrix's entries lie, in compressed rows."""
+
+    def __init__(self, starts: NDArray[Any], columns: NDArray[Any], width: int) -> None:
+        self.starts = torch.from_numpy(starts.astype(np.int32, copy=False))
+        self.columns = torch.from_numpy(columns.astype(np.int32, copy=False))
+        self.shape = (len(starts) - 1, width)
+
+    @cached_property
+    def rows(self) -> Tensor:
+        return torch.repeat_interleave(self.starts.diff().long())
+
+    @cached_property
+    def transposed(self) -> tuple["Pattern", Tensor]:
+        """The transpose's pattern, and the order of the values in it."""
+        numbered = np.arange(len(self.columns), dtype=np.int32)
+        flipped = csr_array((numbered, self.columns.numpy(), self.starts.numpy()), self.shape).tocsc()
+        return Pattern(flipped.indptr, flipped.indices, self.shape[0]), torch.from_numpy(flipped.data)
+
+
+@dataclass(eq=False)
+class Sparse:
+    pattern: Pattern
+    values: Tensor
+
+    @classmethod
+    def of(cls, matrix: csr_array) -> "Sparse":
+        return cls(Pattern(matrix.indptr, matrix.indices, matrix.shape[1]), torch.from_numpy(matrix.data))
+
+    def scaled(self, factors: Tensor) -> "Sparse":
+        return Sparse(self.pattern, self.values * factors)
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        return _Product.apply(self.values, dense.contiguous(), self)
+
+    @cached_property
+    def transposed(self) -> "Sparse":
+        pattern, order = self.pattern.transposed
+        return Sparse(pattern, self.values.detach().index_select(0, order))
+
+    def times(self, dense: Tensor) -> Tensor:
+        """The product, outside autograd."""
+        pattern, values = self.pattern, self.values.detach()
+        return torch.nn.functional.embedding_bag(
+            pattern.columns,
+            dense.detach(),
+            pattern.starts,
+            mode="sum",
+            per_sample_weights=values,
+            include_last_offset=True,
+        )
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, dense: Tensor, matrix: Sparse) -> Tensor:
+        ctx.matrix = matrix
+        ctx.save_for_backward(dense)
+        return matrix.times(dense)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:  # type: ignore[override]
+        matrix, (dense,), gradient = ctx.matrix, ctx.saved_tensors, gradient.contiguous()
+        of_values = dots(matrix.pattern, gradient, dense) if ctx.needs_input_grad[0] else None
+        return of_values, matrix.transposed.times(gradient) if ctx.needs_input_grad[1] else None, None
+
+
+def dots(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
+    """`left[row] · right[column]` for each entry of the pattern."""
+    values = torch.zeros(len(pattern.columns))
+    if len(values):
+        out = torch.sparse_csr_tensor(pattern.starts, pattern.columns, values, pattern.shape, check_invariants=False)
+        values = torch.sparse.sampled_addmm(out, left, right.T, beta=0, out=out).values()
+    return values

@@ -1,0 +1,1 @@
+"""Data sets. Each returns a PyG `Data`."""

@@ -1,0 +1,1 @@
+"""Defenses. Each changes a `Recipe`."""

@@ -1,0 +1,83 @@
+"""The graph domain's axes and settings, and which stage needs which."""
+
+from bench.core.domain import Axis, Domain, Setting
+from bench.core.planning.plan import Cell, Step
+
+_STAGES = "bench.plugins.graph.stages"
+_BOARDS = "bench.plugins.graph.boards"
+
+
+def _graph(cell: Cell) -> Step:
+    return cell.task(f"{_STAGES}.prepare:load", "dataset")
+
+
+def _split(cell: Cell) -> Step:
+    return cell.task(f"{_STAGES}.prepare:split", "seed", "split", "targets", "same_targets", graph=_graph(cell))
+
+
+def _trained(cell: Cell) -> Step:
+    return cell.task(f"{_STAGES}.train:train", "model", "defense", graph=_graph(cell), split=_split(cell))
+
+
+def _victim(cell: Cell) -> dict[str, Step]:
+    return {"graph": _graph(cell), "split": _split(cell), "model": _trained(cell)}
+
+
+def _explained(cell: Cell) -> Step:
+    return cell.task(f"{_STAGES}.explain:explain", "explainer", **_victim(cell))  # type: ignore[arg-type]
+
+
+def _attacked(cell: Cell) -> Step:
+    inputs = _victim(cell)
+    if "explanation" in cell.declared("attack").needs:
+        inputs["explanations"] = _explained(cell)
+    return cell.task(f"{_STAGES}.attack:attack", "attack", "budget", "budget_of", "queries", **inputs)  # type: ignore[arg-type]
+
+
+def _score_model(cell: Cell) -> Step:
+    return cell.task(f"{_STAGES}.train:score_model", "metric", **_victim(cell))  # type: ignore[arg-type]
+
+
+def _score_explanations(cell: Cell) -> Step:
+    inputs = _victim(cell) | {"explanations": _explained(cell)}
+    return cell.task(f"{_STAGES}.explain:score_explanations", "metric", **inputs)  # type: ignore[arg-type]
+
+
+def _score_attack(cell: Cell) -> Step:
+    return cell.task(f"{_STAGES}.attack:score_attack", "metric", attacked=_attacked(cell))
+
+
+def parse_budget(text: str) -> str:
+    if text.lower() == "degree":
+        return "degree"
+    try:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        share = 0.0
+    if not 0 < share <= 1:
+        raise ValueError("a budget is a share above 0 and at most 1, such as 0.05, or 'degree'")
+    return f"{share:.10g}"
+
+
+DOMAIN = Domain(
+    axes=(
+        Axis("dataset", kind="dataset"),
+        Axis("model", kind="model", default="gcn"),
+        Axis("defense", kind="defense", baseline="none", default="none"),
+        Axis("explainer", kind="explainer", default="gnnexplainer"),
+        Axis("attack", kind="attack"),
+        Axis("budget", parse=parse_budget),
+    ),
+    subjects={"model": _score_model, "explanations": _score_explanations, "attack": _score_attack},
+    settings={
+        "targets": Setting(100, (1, 1_000_000)),
+        "same_targets": Setting(False),
+        "split": Setting("random", choices=("random", "public")),
+        "budget_of": Setting("field", choices=("field", "graph")),
+        "queries": Setting(50, (1, 1_000_000)),
+        "alpha": Setting(0.02, (0, 1)),
+        "beta": Setting(0.02, (0, 1)),
+    },
+    boards={"defenses": f"{_BOARDS}.defenses:defenses", "controls": f"{_BOARDS}.controls:controls"},
+    describe="bench.plugins.graph.graph:describe",
+)

@@ -1,0 +1,1 @@
+"""Explainers. Each returns one `Explanation` for every node."""

@@ -1,0 +1,159 @@
+"""A graph with sparse features, as every stage holds it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from torch_geometric.data import Data
+
+from bench.core.errors import UsageError
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float32]
+Flags = NDArray[np.bool_]
+UNLABELLED = -1
+
+
+@dataclass(frozen=True)
+class Split:
+    """Node numbers. `targets` are the test nodes that are explained and attacked."""
+
+    train: Ints
+    validation: Ints
+    test: Ints
+    targets: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """`edges` has sources in row 0 and destinations in row 1, in the input's order.
+
+    An undirected edge stands once in each direction. `public` holds the data's own training,
+    validation and test nodes, if it has any.
+    """
+
+    features: csr_array
+    edges: Ints
+    labels: Ints
+    public: tuple[Ints, ...] = field(default=(), repr=False)
+
+    @classmethod
+    def from_pyg(cls, data: Data) -> "Graph":
+        x, edge_index = getattr(data, "x", None), getattr(data, "edge_index", None)
+        if not (isinstance(x, torch.Tensor) and x.dim() == 2 and isinstance(edge_index, torch.Tensor)):
+            raise UsageError("a graph must be a PyG Data with x (nodes × features) and edge_index (2 × edges)")
+        features, edges = sparse_features(x), edge_index.cpu().numpy().astype(np.int64)
+        if not np.isfinite(features.data).all():
+            raise UsageError("x holds NaN or infinite values")
+        if edges.ndim != 2 or len(edges) != 2 or (edges.size and not 0 <= edges.min() <= edges.max() < len(x)):
+            raise UsageError(f"edge_index must have two rows of node numbers from 0 to {len(x) - 1}")
+        labels = np.full(len(x), UNLABELLED) if data.y is None else data.y.cpu().numpy().astype(np.int64).ravel()
+        if len(labels) != len(x):
+            raise UsageError(f"y has {len(labels)} labels for {len(x)} nodes")
+        masks = [getattr(data, f"{part}_mask", None) for part in ("train", "val", "test")]
+        whole = all(mask is not None and mask.dim() == 1 for mask in masks)
+        return cls(features, edges, labels, tuple(np.flatnonzero(mask) for mask in masks) if whole else ())  # type: ignore[arg-type]
+
+    def to_pyg(self) -> Data:
+        x = torch.from_numpy(self.features.toarray())
+        return Data(x=x, edge_index=torch.tensor(self.edges), y=torch.tensor(self.labels))
+
+    @property
+    def node_count(self) -> int:
+        return self.features.shape[0]
+
+    @property
+    def feature_count(self) -> int:
+        return self.features.shape[1]
+
+    @property
+    def class_count(self) -> int:
+        return int(self.labels.max()) + 1
+
+    @cached_property
+    def adjacency(self) -> csr_array:
+        """Row `v` has a one for each other node that sends to `v`."""
+        sources, destinations = self.edges[:, self.edges[0] != self.edges[1]]
+        shape = (self.node_count, self.node_count)
+        matrix = csr_array((np.ones(len(sources), np.float32), (destinations, sources)), shape)
+        matrix.data[:] = 1
+        return matrix
+
+    @cached_property
+    def reverse_adjacency(self) -> csr_array:
+        return self.adjacency.T.tocsr()
+
+    @cached_property
+    def undirected(self) -> bool:
+        return not (self.adjacency != self.reverse_adjacency).nnz
+
+    @cached_property
+    def binary(self) -> bool:
+        return bool((self.features.data == 1).all())
+
+    @cached_property
+    def feature_range(self) -> tuple[float, float]:
+        return float(self.features.data.min(initial=0)), float(self.features.data.max(initial=0))
+
+    def neighbours(self, node: int) -> Ints:
+        return self.adjacency.indices[self.adjacency.indptr[node] : self.adjacency.indptr[node + 1]].astype(np.int64)
+
+    def linked(self, pairs: Ints) -> Flags:
+        """Whether each row (source, destination) is an edge."""
+        return find(self._pair_keys, pairs[:, 1] * self.node_count + pairs[:, 0]) >= 0
+
+    def undirected_pairs(self, columns: Ints) -> tuple[Ints, Ints]:
+        """The distinct pairs of nodes that those columns of `edges` join, and each column's pair."""
+        ends = np.sort(self.edges[:, columns], axis=0)
+        keys, pair = np.unique(ends[0] * self.node_count + ends[1], return_inverse=True)
+        return np.stack(np.divmod(keys, self.node_count), axis=1), pair
+
+    def arrays(self) -> list[NDArray[Any]]:
+        return [self.features.data, self.features.indices, self.features.indptr, self.edges, self.labels]
+
+    @cached_property
+    def _pair_keys(self) -> Ints:
+        rows = np.repeat(np.arange(self.node_count), np.diff(self.adjacency.indptr))
+        return rows * self.node_count + self.adjacency.indices
+
+
+def sparse_features(x: torch.Tensor) -> csr_array:
+    matrix = x.detach().cpu().float().to_sparse_csr()
+    columns, starts = matrix.col_indices().int().numpy(), matrix.crow_indices().int().numpy()
+    return csr_array((matrix.values().numpy(), columns, starts), tuple(x.shape))
+
+
+def row_entries(starts: NDArray[Any], rows: Ints) -> tuple[Ints, Ints]:
+    """Where those rows of a compressed matrix lie in its data, and how many entries each has."""
+    first = starts[rows].astype(np.int64)
+    counts = starts[rows + 1] - first
+    return np.repeat(first - np.cumsum(counts) + counts, counts) + np.arange(counts.sum()), counts
+
+
+def find(ordered: Ints, wanted: Ints) -> Ints:
+    """The position of each wanted value in a sorted array, or −1."""
+    if not len(ordered):
+        return np.full(len(wanted), -1)
+    positions = np.minimum(np.searchsorted(ordered, wanted), len(ordered) - 1)
+    return np.where(ordered[positions] == wanted, positions, -1)
+
+
+def describe(data: Data) -> dict[str, Any]:
+    graph = Graph.from_pyg(data)
+    return {
+        "nodes": graph.node_count,
+        "directed_edges": graph.edges.shape[1],
+        "undirected": graph.undirected,
+        "self_loops": int((graph.edges[0] == graph.edges[1]).sum()),
+        "isolated_nodes": int((graph.adjacency.sum(axis=0) + graph.adjacency.sum(axis=1) == 0).sum()),
+        "features": graph.feature_count,
+        "binary_features": graph.binary,
+        "non_zero_features": graph.features.nnz,
+        "classes": graph.class_count,
+        "unlabelled_nodes": int((graph.labels < 0).sum()),
+        "public_split": bool(graph.public),
+    }

@@ -1,0 +1,1 @@
+"""Metrics of a model, its explanations or an attack."""

@@ -1,0 +1,48 @@
+"""How an attack fared, and what it spent."""
+
+import numpy as np
+
+from bench.core.declare import Measure, Score, metric
+from bench.plugins.graph.metrics.mean import POSITIVE, SHARE, mean
+from bench.plugins.graph.subjects import Attacked
+
+_NONE_ATTACKED = "no target is classified correctly"
+_ON_SUCCESS = Measure("lower", POSITIVE, "attacker", "Mean queries over the successful attacks alone.")
+_ALLOWED = Measure("neither", POSITIVE, summary="Mean changes that the budget allowed.")
+
+
+@metric(on="attack", better="higher", range=SHARE, side="attacker")
+def asr(attacked: Attacked) -> Score:
+    """Attack success rate: share of the correctly classified targets that the attack fools."""
+    return mean(attacked.fooled[attacked.correct], _NONE_ATTACKED)
+
+
+@metric(on="attack", better="lower", range=POSITIVE, side="attacker", also={"aqn_success": _ON_SUCCESS})
+def aqn(attacked: Attacked) -> list[Score]:
+    """Average query number over the attacked targets, failures included."""
+    return [
+        mean(attacked.queries[attacked.correct], _NONE_ATTACKED),
+        mean(attacked.queries[attacked.fooled], "the attack never succeeded", "aqn_success"),
+    ]
+
+
+@metric(on="attack", better="higher", range=SHARE)
+def robust_accuracy(attacked: Attacked) -> Score:
+    """Share of all targets that are classified correctly both before and after the attack."""
+    robust = attacked.correct & ~attacked.fooled
+    return mean(robust, detail="".join(np.where(robust, "1", "0")))
+
+
+@metric(on="attack", better="lower", range=SHARE)
+def accuracy_drop(attacked: Attacked) -> Score:
+    """Accuracy on the targets before the attack, minus that after it."""
+    return mean(attacked.fooled)
+
+
+@metric(on="attack", better="neither", range=POSITIVE, also={"edits_allowed": _ALLOWED})
+def edits(attacked: Attacked) -> list[Score]:
+    """Mean changes made for an attacked target. Near zero, a low success rate is no sign of robustness."""
+    return [
+        mean(attacked.edits[attacked.correct], _NONE_ATTACKED),
+        mean(attacked.allowed[attacked.correct], _NONE_ATTACKED, "edits_allowed"),
+    ]

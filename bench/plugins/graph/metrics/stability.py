@@ -1,0 +1,51 @@
+from dataclasses import replace
+from typing import Annotated
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bench.core.declare import Measure, Score, metric
+from bench.plugins.graph.explanation import aligned
+from bench.plugins.graph.graph import Graph
+from bench.plugins.graph.metrics.mean import POSITIVE, mean
+from bench.plugins.graph.subjects import Explained
+
+_RELATIVE = Measure(
+    "lower", POSITIVE, summary="Stability over the mask's own norm, so that a small mask gains nothing."
+)
+
+
+@metric(on="explanations", better="lower", range=POSITIVE, also={"stability_relative": _RELATIVE})
+def stability(
+    explained: Explained,
+    *,
+    draws: Annotated[int, (1, 10_000)] = 3,
+    noise: Annotated[float, (0, 10)] = 0.05,
+    drop_edges: Annotated[float, (0, 1)] = 0.0,
+) -> list[Score]:
+    """Mean L2 distance between the masks on the graph and on a noisy copy, with the explainer's seed kept.
+
+    Each non-zero feature is multiplied by 1 + noise · N(0, 1), and each undirected edge is dropped
+    with the probability `drop_edges`.
+    """
+    clean = explained.explanations
+    distances = np.zeros(len(clean))
+    for _ in range(draws):
+        graph = _noisy(explained.classifier.graph, noise, drop_edges, explained.rng)
+        distances += [np.linalg.norm(np.subtract(*pair)) for pair in map(aligned, clean, explained.again(graph, 0))]
+    distances /= draws
+    norms = np.array([np.hypot(np.linalg.norm(one.feature_mask), np.linalg.norm(one.edge_mask)) for one in clean])
+    return [mean(distances), mean(distances[norms > 0] / norms[norms > 0], "every mask is empty", "stability_relative")]
+
+
+def _noisy(graph: Graph, noise: float, drop_edges: float, rng: np.random.Generator) -> Graph:
+    old = graph.features
+    features = csr_array(old.shape, dtype=np.float32)
+    # Assigned, so that both graphs hold the very same index arrays and their masks are known to line up.
+    features.indptr, features.indices = old.indptr, old.indices
+    features.data = old.data * (1 + noise * rng.standard_normal(old.nnz, np.float32))
+    edges = graph.edges
+    if drop_edges:
+        pairs, pair = graph.undirected_pairs(np.arange(edges.shape[1]))
+        edges = edges[:, (rng.random(len(pairs)) >= drop_edges)[pair]]
+    return replace(graph, features=features, edges=edges)

@@ -1,0 +1,1 @@
+"""Models. Each returns a `Recipe`."""

@@ -1,0 +1,66 @@
+"""The graph convolutional network of Kipf and Welling (ICLR 2017)."""
+
+from itertools import pairwise
+from typing import Annotated
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch_geometric.nn import GCNConv
+
+from bench.plugins.graph.compute.fields import Fields
+from bench.plugins.graph.compute.network import FieldNetwork
+from bench.plugins.graph.compute.sparse import Sparse
+from bench.plugins.graph.training import Recipe
+
+
+class GCN(FieldNetwork):
+    """`forward` is plain PyG, so that PyG's own explainers and attacks work on it."""
+
+    def __init__(self, widths: list[int]) -> None:
+        super().__init__()
+        self.hops = len(widths) - 1
+        self.convs = nn.ModuleList(GCNConv(inner, outer) for inner, outer in pairwise(widths))
+
+    def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        for depth, conv in enumerate(self.convs):
+            x = conv(x.relu() if depth else x, edge_index, edge_weight)
+        return x.log_softmax(dim=1)
+
+    def projection(self) -> Tensor:
+        return self.convs[0].lin.weight.T  # type: ignore[union-attr]
+
+    def propagate(
+        self, fields: Fields, projected: Tensor, masked: Sparse | None = None, edge_mask: Tensor | None = None
+    ) -> Tensor:
+        hidden, matrix = projected, None
+        for depth, (conv, pattern) in enumerate(zip(self.convs, fields.layers, strict=True)):
+            if depth:
+                hidden = hidden.relu()
+            matrix = self.slot_weights(fields, depth, hidden, masked, matrix)
+            weighted = matrix if edge_mask is None else matrix.scaled(edge_mask[: len(pattern.columns)])
+            hidden = weighted @ (conv.lin(hidden) if depth else hidden) + conv.bias  # type: ignore[operator]
+        return hidden.log_softmax(dim=1)
+
+    def slot_weights(
+        self, fields: Fields, depth: int, hidden: Tensor, masked: Sparse | None, previous: Sparse | None
+    ) -> Sparse:
+        """One layer's propagation matrix: 1 / √(degree × degree), with the whole graph's degrees."""
+        if "gcn" not in fields.memo:
+            scale = fields.degrees.astype(np.float32) ** -0.5
+            weights = torch.from_numpy(scale[fields.sources] * scale[fields.destinations])
+            fields.memo["gcn"] = [Sparse(pattern, weights[: len(pattern.columns)]) for pattern in fields.layers]
+        return fields.memo["gcn"][depth]
+
+
+def gcn(
+    features: int,
+    classes: int,
+    *,
+    hidden: Annotated[int, (1, 65_536)] = 16,
+    epochs: Annotated[int, (1, 1_000_000)] = 200,
+    lr: Annotated[float, (1e-9, 10)] = 0.001,
+    weight_decay: Annotated[float, (0, 10)] = 0.0,
+) -> Recipe:
+    """Two graph convolutions with a ReLU between them."""
+    return Recipe(GCN([features, hidden, classes]), epochs, lr, weight_decay)

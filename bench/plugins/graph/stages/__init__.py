@@ -1,0 +1,1 @@
+"""What workers run: prepare → train → explain → attack, and the scoring of each."""

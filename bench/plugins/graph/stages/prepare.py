@@ -1,0 +1,36 @@
+"""Loading a graph and splitting its nodes."""
+
+import numpy as np
+
+from bench.core import seeds
+from bench.core.errors import NotApplicable
+from bench.core.job import Job
+from bench.plugins.graph.graph import Graph, Split
+
+_TEST_SHARE = 0.2
+_VALIDATION_SHARE = 0.1
+
+
+def load(job: Job) -> Graph:
+    return Graph.from_pyg(job.plugin("dataset")())
+
+
+def split(job: Job, graph: Graph) -> Split:
+    return split_nodes(graph, 0 if job["same_targets"] else job["seed"], job["targets"], job["split"] == "public")
+
+
+def split_nodes(graph: Graph, seed: int, targets: int = 0, public: bool = False) -> Split:
+    """70% of the labelled nodes for training, 10% for validation and 20% for testing, or the data's own split."""
+    rng = seeds.stream(seed, "split")
+    if public:
+        if not graph.public:
+            raise NotApplicable("the data set has no public split")
+        train, validation, test = graph.public
+        test = rng.permutation(test)
+    else:
+        nodes = rng.permutation(np.flatnonzero(graph.labels >= 0))
+        cuts = np.ceil(np.array([_TEST_SHARE, _TEST_SHARE + _VALIDATION_SHARE]) * len(nodes)).astype(int)
+        test, validation, train = np.split(nodes, cuts)
+    if not (len(train) and len(test)):
+        raise NotApplicable("the graph has too few labelled nodes to train and test on")
+    return Split(np.sort(train), np.sort(validation), np.sort(test), np.sort(test[:targets]))

@@ -1,0 +1,44 @@
+"""Training a model under a defense."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from bench.core.guard import unchanged
+from bench.core.job import Job
+from bench.plugins.graph.compute.classifier import Classifier, Model
+from bench.plugins.graph.graph import Flags, Graph, Split
+from bench.plugins.graph.subjects import Trained
+from bench.plugins.graph.training import build, fit
+
+
+class Fitted(NamedTuple):
+    """What the store keeps of a classifier: not its graph, which every seed and defense share."""
+
+    model: Model
+    kept: Flags
+
+    def on(self, graph: Graph) -> Classifier:
+        return Classifier(self.model, graph, self.kept)
+
+
+def train(job: Job, graph: Graph, split: Split) -> Fitted:
+    with unchanged("the graph", graph.arrays):
+        classifier = fit(build(job.plugin("model"), job.plugin("defense"), graph), graph, split.train)
+    return Fitted(classifier.model, classifier.kept)
+
+
+def score_model(job: Job, graph: Graph, split: Split, model: Fitted) -> Any:
+    classifier = model.on(graph)
+    with untouched(classifier):
+        return job.plugin("metric")(Trained(classifier, split))
+
+
+@contextmanager
+def untouched(classifier: Classifier) -> Iterator[None]:
+    network = classifier.model.network
+    with (
+        unchanged("the graph", classifier.graph.arrays),
+        unchanged("the model", lambda: [weights.detach().numpy() for weights in network.parameters()]),
+    ):
+        yield

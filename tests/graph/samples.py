@@ -1,0 +1,57 @@
+"""Small graphs, and PyG's own answers to check ours against."""
+
+import copy
+
+import numpy as np
+import torch
+from torch_geometric.data import Data
+from torch_geometric.explain import Explainer, GNNExplainer
+from torch_geometric.utils import to_undirected
+
+from bench.core import seeds
+from bench.plugins.graph.compute.classifier import Classifier, Model
+from bench.plugins.graph.explainers.gnnexplainer import initial_logits
+from bench.plugins.graph.graph import Graph, row_entries
+
+HUB, LOOPED, ISOLATED, FEATURELESS = 0, 1, 59, 58
+
+
+def awkward_graph(binary=False):
+    """Three communities, with a hub, a self-loop, an isolated node, a node without features and unsorted edges."""
+    rng = np.random.default_rng(0)
+    labels = np.arange(60) % 3
+    own = np.arange(24) % 3 == labels[:, None]
+    x = (rng.random((60, 24)) < np.where(own, 0.5, 0.1)) * (1 if binary else rng.uniform(0.2, 1, (60, 24)))
+    x[FEATURELESS] = 0
+    linked = np.triu(rng.random((60, 60)) < np.where(labels == labels[:, None], 0.12, 0.02), 1)
+    linked[HUB, 1:40] = linked[LOOPED, FEATURELESS] = True
+    linked[:, ISOLATED] = False
+    edges = torch.cat([to_undirected(torch.tensor(np.argwhere(linked).T)), torch.tensor([[LOOPED], [LOOPED]])], dim=1)
+    return Data(x=torch.tensor(x).float(), edge_index=edges[:, rng.permutation(edges.shape[1])], y=torch.tensor(labels))
+
+
+def classifier_of(model, data):
+    return Classifier(Model.of(model, data.num_features), Graph.from_pyg(data))
+
+
+def pyg_explainer(model, algorithm=None):
+    config = {"mode": "multiclass_classification", "task_level": "node", "return_type": "log_probs"}
+    algorithm = algorithm or GNNExplainer()
+    return Explainer(copy.deepcopy(model), algorithm, "model", config, "attributes", "object")
+
+
+def pyg_masks_from_our_start(model, data, found, seed=0):
+    """PyG's GNNExplainer on the whole graph, started from the logits that `explain_nodes` drew."""
+    start = initial_logits(
+        seeds.derive(seed, "explain", 0), data.num_nodes, found.node, len(found.feature_mask), len(found.edges)
+    )
+    assert len(row_entries(found.graph.features.indptr, found.rows)[0]) == len(found.feature_mask)
+    on_features, on_edges = torch.from_numpy(start).split([len(found.feature_mask), len(found.edges)])
+
+    class SameStart(GNNExplainer):
+        def _initialize_masks(self, x, edge_index):
+            super()._initialize_masks(x, edge_index)
+            self.node_mask.data[tuple(torch.from_numpy(found.cells.T))] = on_features
+            self.edge_mask.data[found.edges] = on_edges
+
+    return pyg_explainer(model, SameStart())(data.x, data.edge_index, index=found.node)
