@@ -12,7 +12,7 @@ import rich.progress
 from bench.core.hooks import hookimpl
 from bench.core.report.page import problems
 from bench.core.runner import Finished
-from bench.core.task import Status, Task
+from bench.core.task import Outcome, Status, Task
 
 _REFRESH_SECONDS = 0.2
 _LOG_SECONDS = 30.0
@@ -64,22 +64,18 @@ class Progress:
             self._bar.stop()
 
     @hookimpl
-    def bench_run_started(self, tasks: list[Task], jobs: int) -> None:
+    def bench_run_started(self, tasks: list[Task], jobs: int, blocked: list[Outcome]) -> None:
+        for outcome in blocked if tasks else ():
+            self._announce(outcome)
         self._left, self._total, self._shown = TimeLeft(tasks, jobs), len(tasks), time.monotonic()
         self._bar.update(self._row, total=len(tasks), description=f"{len(tasks):,} tasks")
 
     @hookimpl
-    def bench_task_finished(self, task: Task, ran: bool) -> None:
+    def bench_task_finished(self, task: Task) -> None:
         assert task.outcome
         self._done += 1
         self._left.add(task, task.outcome.seconds)
-        if (
-            ran
-            and task.outcome.status in (Status.FAILED, Status.TIMEOUT)
-            and task.outcome.reason not in self._announced
-        ):
-            self._announced.add(task.outcome.reason)
-            self._console.print(f"{task.outcome.status}: {task.outcome.reason}", style="red")
+        self._announce(task.outcome)
         if time.monotonic() - self._shown > (_LOG_SECONDS if self._bar.disable else _REFRESH_SECONDS):
             self._shown = time.monotonic()
             state = f"{self._done:,} of {self._total:,} tasks, {self._left}"
@@ -87,17 +83,22 @@ class Progress:
             if self._bar.disable:
                 self._console.print(state)
 
+    def _announce(self, outcome: Outcome) -> None:
+        if outcome.status not in (Status.OK, Status.NOT_APPLICABLE) and outcome.reason not in self._announced:
+            self._announced.add(outcome.reason)
+            self._console.print(f"{outcome.status}: {outcome.reason}", style="red")
+
 
 def summarise(finished: Finished) -> None:
     results, run = finished.results, finished.results.run
+    statuses = Counter(record.status for record in results.records)
     for status, reason, count in problems(results):
-        if status is not Status.NOT_APPLICABLE:
+        if status is not Status.NOT_APPLICABLE or Status.OK not in statuses:
             click.secho(f"{status.upper()} ({count:,} rows): {reason}", fg="red", err=True)
     if results.tracebacks:
         click.echo(f"Tracebacks are in {finished.folder / 'artifacts' / 'failures.txt'}", err=True)
     if run["departures"]:
         click.echo(f"This is not the suite's standard run: {'; '.join(run['departures'])}.")
-    statuses = Counter(record.status for record in results.records)
     click.echo(
         f"{run['cells']['computed']:,} cells computed and {run['cells']['reused']:,} reused in "
         f"{run['cost']['seconds']} s; rows: {', '.join(f'{count:,} {status}' for status, count in statuses.items())}."

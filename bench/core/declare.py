@@ -30,6 +30,8 @@ class Measure:
     def __post_init__(self) -> None:
         if self.better not in ("higher", "lower", "neither"):
             raise ValueError(f"better must be 'higher', 'lower' or 'neither', not {self.better!r}")
+        if self.side not in ("defender", "attacker"):
+            raise ValueError(f"side must be 'defender' or 'attacker', not {self.side!r}")
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ def declare(
         threat: Its threat model. Boards rank only within one.
         control: The plugin that boards compare it with, in place of the axis's baseline.
     """
-    return _mark(Declaration(frozenset(needs), frozenset(gives), tuple(files), threat, control))
+    return _mark(Declaration(_names(needs), _names(gives), tuple(files), threat, control))
 
 
 def metric(
@@ -102,11 +104,15 @@ def metric(
     `also` declares further measures that come from the same computation.
     """
     measure = Measure(better, range, side)
-    return _mark(Declaration(frozenset(needs), files=tuple(files), on=on, measure=measure, also=also or {}))
+    return _mark(Declaration(_names(needs), files=tuple(files), on=on, measure=measure, also=also or {}))
 
 
 def declaration_of(function: Callable[..., Any]) -> Declaration:
     return getattr(function, "__bench__", Declaration())
+
+
+def _names(given: Iterable[str]) -> frozenset[str]:
+    return frozenset([given] if isinstance(given, str) else given)
 
 
 def _mark(declaration: Declaration) -> Callable[[Function], Function]:

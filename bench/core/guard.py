@@ -14,8 +14,8 @@ from bench.core.errors import ContractError
 def unchanged(what: str, arrays: Callable[[], Iterable[ArrayLike]]) -> Iterator[None]:
     """Raise if `arrays()` holds other values after the block than before it."""
 
-    def checksums() -> list[int]:
-        return [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays()]
+    def checksums() -> list[tuple[object, ...]]:
+        return [(array.shape, zlib.crc32(array.data)) for array in map(np.ascontiguousarray, arrays())]
 
     before = checksums()
     yield

@@ -11,7 +11,7 @@ from bench.core.discovery.registry import Registry
 if TYPE_CHECKING:
     from bench.core.report.blocks import Block
     from bench.core.results import Results
-    from bench.core.task import Task
+    from bench.core.task import Outcome, Task
 
 hookimpl = pluggy.HookimplMarker("bench")
 _hookspec = pluggy.HookspecMarker("bench")
@@ -19,8 +19,8 @@ _hookspec = pluggy.HookspecMarker("bench")
 
 class Hooks:
     @_hookspec
-    def bench_run_started(self, tasks: "list[Task]", jobs: int) -> None:
-        """The plan is made; `tasks` are those that the store lacks."""
+    def bench_run_started(self, tasks: "list[Task]", jobs: int, blocked: "list[Outcome]") -> None:
+        """The plan is made. `tasks` are those that the store lacks, and `blocked` says why others cannot run."""
 
     @_hookspec
     def bench_task_finished(self, task: "Task", ran: bool) -> None:

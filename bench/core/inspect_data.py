@@ -6,9 +6,9 @@ from typing import Any
 
 from bench.core.discovery.describe import parameters_of
 from bench.core.discovery.registry import Registry
-from bench.core.errors import Unavailable, unknown
+from bench.core.errors import BenchError, Unavailable, UsageError, unknown
 from bench.core.planning.suite import axis_values
-from bench.core.values import coerce
+from bench.core.values import as_json, coerce
 
 
 def load_dataset(domain_name: str, dataset: object, options: Mapping[str, Any] | None = None) -> Any:
@@ -27,11 +27,18 @@ def load_dataset(domain_name: str, dataset: object, options: Mapping[str, Any] |
         if key not in parameters:
             raise unknown("option", key, parameters)
         given[key] = coerce(key, value, parameters[key])
-    return function(**given)
+    try:
+        return function(**given)
+    except BenchError:
+        raise
+    except Exception as error:
+        cause = type(error).__name__ if domain.confidential else f"{type(error).__name__}: {error}"
+        blame = BenchError if plugin.name == name else UsageError
+        raise blame(f"{plugin} cannot read {name}: {cause}") from error
 
 
 def show_data(domain: str, dataset: object, options: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """Sizes, columns and what was dropped, as the domain reports them."""
     loaded = load_dataset(domain, dataset, options)
     describe = Registry().domain(domain).describe
-    return dict(pkgutil.resolve_name(describe)(loaded)) if describe else {}
+    return as_json(dict(pkgutil.resolve_name(describe)(loaded))) if describe else {}

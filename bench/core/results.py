@@ -69,7 +69,7 @@ class Results:
         files |= {f"artifacts/{metric}.jsonl": "".join(lines) for metric, lines in details.items()}
         if self.tracebacks:
             files["artifacts/failures.txt"] = "\n".join(f"{r}\n{text}" for r, text in sorted(self.tracebacks.items()))
-        return {name: text.encode() for name, text in files.items()}
+        return {name: text.encode(errors="replace") for name, text in files.items()}
 
     def _csv(self) -> str:
         text = io.StringIO()

@@ -23,3 +23,11 @@ def seed_globals(seed: int) -> None:
     np.random.seed(seed % 2**32)
     if torch := sys.modules.get("torch"):
         torch.default_generator.manual_seed(seed)
+
+
+def torch_was_drawn_from() -> bool:
+    """Whether torch's global generator has moved since it was last seeded."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return False
+    return not torch.equal(torch.get_rng_state(), torch.Generator().manual_seed(torch.initial_seed()).get_state())

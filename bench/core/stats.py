@@ -1,5 +1,6 @@
 """Intervals and paired tests over seeds. A sample's last axis is the seed."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -51,11 +52,17 @@ def paired(differences: Floats, resolution: float = 0.0) -> Differences:
     mean = differences.mean(axis=1)
     mean[np.abs(mean) < _EQUAL] = 0.0
     spread = differences.std(axis=1, ddof=1)
-    spread[spread < _EQUAL] = max(resolution / np.sqrt(6), _EQUAL)
+    # Stored values are rounded, so equal steps differ in their last digits.
+    spread[spread < max(resolution * 1e-4, _EQUAL)] = max(resolution / np.sqrt(6), _EQUAL)
     error = spread / np.sqrt(seeds)
     p = 2 * special.stdtr(seeds - 1, -np.abs(mean) / error)
+    return Differences(mean, holm(p), error * _detectable_errors(seeds, family))
+
+
+@cache
+def _detectable_errors(seeds: int, family: int) -> float:
     critical = special.stdtrit(seeds - 1, 1 - ALPHA / 2 / max(family, 1))
-    return Differences(mean, holm(p), error * special.nctdtrinc(seeds - 1, 1 - POWER, critical))
+    return float(special.nctdtrinc(seeds - 1, 1 - POWER, critical))
 
 
 def rank_ranges(samples: Floats, resolution: float = 0.0) -> list[tuple[int, int]]:

@@ -55,5 +55,11 @@ class Task:
     def stage(self) -> str:
         return self.run.rpartition(":")[2]
 
+    def input_keys(self) -> dict[str, str | list[str]]:
+        return {
+            name: [source.key for source in given] if isinstance(given, list) else given.key
+            for name, given in self.inputs.items()
+        }
+
     def sources(self) -> list["Task"]:
         return [task for given in self.inputs.values() for task in (given if isinstance(given, list) else [given])]

@@ -1,6 +1,8 @@
 """Checks a value from a suite file or the command line against what it replaces."""
 
+import json
 import math
+import os
 import tomllib
 from typing import Any
 
@@ -22,8 +24,12 @@ def coerce(name: str, value: Any, setting: Setting) -> Any:
     expected = list if isinstance(setting.default, tuple) else type(setting.default)
     if isinstance(value, str) and expected is not str:
         value = _read_toml(value)
+    if hasattr(value, "tolist"):
+        value = value.tolist()
     if isinstance(value, tuple):
         value = list(value)
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
     if expected is float and type(value) is int:
         value = float(value)
     if expected in _TYPE_NAMES and type(value) is not expected:
@@ -32,8 +38,8 @@ def coerce(name: str, value: Any, setting: Setting) -> Any:
         raise UsageError(f"{name} must be a number, not NaN")
     if setting.choices and value not in setting.choices:
         raise unknown(f"value for {name}", str(value), setting.choices)
-    if setting.range and not setting.range[0] <= value <= setting.range[1]:
-        raise UsageError(f"{name} must lie between {setting.range[0]:g} and {setting.range[1]:g}, not {value!r}")
+    if setting.range and not (isinstance(value, int | float) and setting.range[0] <= value <= setting.range[1]):
+        raise UsageError(f"{name} must lie between {setting.range[0]:.10g} and {setting.range[1]:.10g}, not {value!r}")
     return tuple(value) if isinstance(setting.default, tuple) else value
 
 
@@ -43,3 +49,9 @@ def _read_toml(text: str) -> Any:
         return tomllib.loads(f"value = {spelled}")["value"]
     except (tomllib.TOMLDecodeError, RecursionError):
         return text
+
+
+def as_json(value: Any) -> Any:
+    """`value` as a reader of its JSON would get it: arrays become lists, and what JSON lacks becomes text."""
+    text = json.dumps(value, default=lambda other: other.tolist() if hasattr(other, "tolist") else str(other))
+    return json.loads(text, parse_constant=str)

@@ -19,9 +19,11 @@ class Fingerprints:
     def __init__(self, store: Store) -> None:
         self.libraries: dict[str, str] = {}
         """The version of each library met so far."""
+        self.checksums: dict[str, str] = {}
+        """The checksum of each module read so far."""
         self._store = store
         self._sources = Sources()
-        self._modules: dict[str, tuple[str, set[str]]] = {}
+        self._imports: dict[str, set[str]] = {}
         self._known: dict[str, str] = {}
 
     def of(self, target: str) -> str:
@@ -47,15 +49,16 @@ class Fingerprints:
                 found[root] = repr(sorted(versions.items()))
                 self.libraries |= versions
             else:
-                found[module], imported = self._read(module)
-                waiting += imported
+                waiting += self._read(module)
+                found[module] = self.checksums.get(module, "")
         return sorted(found.items())
 
-    def _read(self, module: str) -> tuple[str, set[str]]:
-        if module not in self._modules:
-            path = self._sources.path(module)
-            self._modules[module] = (checksum(path) if path else "", self._sources.imports(module))
-        return self._modules[module]
+    def _read(self, module: str) -> set[str]:
+        if module not in self._imports:
+            if path := self._sources.path(module):
+                self.checksums[module] = checksum(path)
+            self._imports[module] = self._sources.imports(module)
+        return self._imports[module]
 
     def _library_versions(self, root: str, home: str) -> dict[str, str]:
         """Empty for code that can change while its version stays: ours, the plugin's, a checkout's."""

@@ -38,7 +38,7 @@ def _entry(plugin: Plugin, sources: Sources) -> Entry:
         domain=plugin.domain,
         kind=plugin.kind,
         name=plugin.name,
-        summary=summary,
+        summary=str(summary),
         package=plugin.package,
         available=available,
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bench.core.discovery.source import Sources
-from bench.core.errors import UsageError, unknown
+from bench.core.errors import BenchError, UsageError, unknown
 
 if TYPE_CHECKING:
     from bench.core.domain import Axis, Domain
@@ -97,7 +97,10 @@ class Registry:
             raise unknown("domain", name, {point.name for point in points})
         if len(found) > 1:
             raise UsageError(f"the domain {name!r} is declared by {' and '.join(point.value for point in found)}")
-        domain: Domain = found[0].load()
+        try:
+            domain: Domain = found[0].load()
+        except Exception as error:
+            raise BenchError(f"the domain {name!r} ({found[0].value}) cannot be imported: {error!r}") from error
         return domain
 
     def package_of_domain(self, name: str) -> str:

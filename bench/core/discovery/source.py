@@ -2,9 +2,13 @@
 
 import ast
 import importlib.util
+import re
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+
+_DOTTED = re.compile(rb"\b\w+(?:\.\w+)+")
+_Definition = ast.FunctionDef | ast.ClassDef
 
 
 class Sources:
@@ -12,6 +16,7 @@ class Sources:
 
     def __init__(self) -> None:
         self._specs: dict[str, ModuleSpec | None] = {}
+        self._texts: dict[str, bytes] = {}
         self._trees: dict[str, ast.Module] = {}
 
     def spec(self, module: str) -> ModuleSpec | None:
@@ -23,19 +28,36 @@ class Sources:
         spec = self.spec(module)
         return Path(spec.origin) if spec and spec.origin and spec.has_location else None
 
+    def text(self, module: str) -> bytes:
+        if module not in self._texts:
+            path = self.path(module)
+            self._texts[module] = path.read_bytes() if path and path.suffix == ".py" else b""
+        return self._texts[module]
+
     def tree(self, module: str) -> ast.Module:
         """Empty for a module that is missing, compiled or malformed: importing it will say which."""
         if module not in self._trees:
-            path = self.path(module)
             try:
-                self._trees[module] = ast.parse(path.read_bytes() if path and path.suffix == ".py" else "")
+                self._trees[module] = ast.parse(self.text(module))
             except (SyntaxError, ValueError):
                 self._trees[module] = ast.parse("")
         return self._trees[module]
 
     def imports(self, module: str) -> set[str]:
-        """Every dotted name that running any part of the module may import, with its parents."""
-        found = {name for node in _statements(self.tree(module)) for name in self._imported(module, node)}
+        """Every dotted name that running any part of the module may import, with its parents.
+
+        `package.name` that is no module leads to where the package imports that name from, also under
+        `TYPE_CHECKING`: a lazy package imports it when it is used.
+        """
+        if not self.spec(module):
+            package, _, name = module.rpartition(".")
+            found = {target for bound, target in self._bindings(package, typing=True) if bound == name}
+        else:
+            bindings = list(self._bindings(module))
+            packages = dict(bindings)
+            dotted = {match.decode().partition(".")[::2] for match in _DOTTED.findall(self.text(module))}
+            found = {target for _, target in bindings}
+            found |= {f"{packages[head]}.{rest}" for head, rest in dotted if self._is_package(packages.get(head))}
         return {parent for name in found for parent in lineage(name)}
 
     def importable(self, module: str) -> bool:
@@ -46,16 +68,40 @@ class Sources:
 
     def summary(self, module: str, name: str) -> str:
         """The first line of a definition's docstring, or else of its module's."""
+        tree, node = self._definition(module, name)
+        return ((node and ast.get_docstring(node)) or ast.get_docstring(tree) or "").partition("\n")[0]
+
+    def keywords(self, module: str, name: str) -> list[str]:
+        """The parameters that have a default, as far as the source shows them."""
+        _, node = self._definition(module, name)
+        if not isinstance(node, ast.FunctionDef):
+            return []
+        positional = node.args.args[len(node.args.args) - len(node.args.defaults) :]
+        return [argument.arg for argument in (*positional, *node.args.kwonlyargs)]
+
+    def _definition(self, module: str, name: str, hops: int = 5) -> tuple[ast.Module, _Definition | None]:
         tree = self.tree(module)
-        text = ast.get_docstring(tree)
-        for node in tree.body:
-            if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name:
-                text = ast.get_docstring(node) or text
-            elif isinstance(node, ast.ImportFrom) and (origin := self._origin(module, node)) != module:
+        for node in reversed(tree.body):
+            if isinstance(node, _Definition) and node.name == name:
+                return tree, node
+            if isinstance(node, ast.ImportFrom) and hops:
                 for alias in node.names:
                     if (alias.asname or alias.name) == name:
-                        return self.summary(origin, alias.name)
-        return (text or "").partition("\n")[0]
+                        return self._definition(self._origin(module, node), alias.name, hops - 1)
+        return tree, None
+
+    def _bindings(self, module: str, typing: bool = False) -> Iterator[tuple[str, str]]:
+        """The local name that each import gives, and the dotted name that it stands for."""
+        for node in _statements(self.tree(module), typing):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                for alias, target in zip(node.names, self._imported(module, node), strict=True):
+                    yield alias.asname or alias.name, target
+                    if "." in alias.name and not alias.asname:
+                        yield lineage(target)[0], lineage(target)[0]
+
+    def _is_package(self, module: str | None) -> bool:
+        spec = module and self.spec(module)
+        return bool(spec and spec.submodule_search_locations)
 
     def _find(self, module: str) -> ModuleSpec | None:
         parent, _, name = module.rpartition(".")
@@ -95,9 +141,9 @@ def lineage(module: str) -> list[str]:
     return [".".join(parts[: end + 1]) for end in range(len(parts))]
 
 
-def _statements(node: ast.AST) -> Iterator[ast.AST]:
+def _statements(node: ast.AST, typing: bool) -> Iterator[ast.AST]:
     yield node
-    typing_only = isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")
+    typing_only = not typing and isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")
     for field in ("orelse", "finalbody", "handlers", "cases", *(() if typing_only else ("body",))):
         for child in getattr(node, field, ()):
-            yield from _statements(child)
+            yield from _statements(child, typing)

@@ -3,7 +3,7 @@
 import heapq
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, wait
 from typing import Self
 
@@ -35,12 +35,15 @@ def outstanding(goals: Iterable[Task], store: Store, fresh: bool = False) -> lis
 
 
 class Executor:
-    """Workers start when first needed, and end with the `with` block."""
+    """Workers start when first needed, and end with the `with` block.
 
-    def __init__(self, store: Store, capacity: Capacity, confidential: bool) -> None:
+    `checksums` holds, by module, the source that the tasks' keys were made from.
+    """
+
+    def __init__(self, store: Store, capacity: Capacity, confidential: bool, checksums: Mapping[str, str]) -> None:
         self._store = store
         self._confidential = confidential
-        self._slots = [Slot(capacity.threads) for _ in range(capacity.jobs)]
+        self._slots = [Slot(capacity.threads, checksums) for _ in range(capacity.jobs)]
 
     def __enter__(self) -> Self:
         return self
@@ -78,12 +81,8 @@ class Executor:
                     end(busy.pop(slot), outcome, ran=True)
 
     def _order(self, task: Task) -> Order:
-        inputs = {
-            name: [source.key for source in given] if isinstance(given, list) else given.key
-            for name, given in task.inputs.items()
-        }
         job = Job(task.values, task.calls, task.seed)
-        return Order(task.key, task.run, task.label, job, inputs, self._store, self._confidential)
+        return Order(task.key, task.run, task.label, job, task.input_keys(), self._store, self._confidential)
 
 
 def first_problem(tasks: Iterable[Task]) -> Outcome | None:

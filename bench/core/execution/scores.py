@@ -1,6 +1,5 @@
 """Holds what a metric returned against what it declared."""
 
-import json
 import math
 from collections.abc import Iterable
 from numbers import Real
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 
 from bench.core.declare import Declaration, Measure, Score
 from bench.core.errors import ContractError
+from bench.core.values import as_json
 
 _ROUNDING = 1e-6
 
@@ -29,8 +29,8 @@ def measures_of(name: str, declaration: Declaration) -> dict[str, Measure]:
 
 def check_scores(returned: object, name: str, declaration: Declaration) -> list[Reading]:
     measures = measures_of(name, declaration)
-    several = isinstance(returned, Iterable) and not hasattr(returned, "shape")
-    readings = [_reading(score, name, measures) for score in (returned if several else [returned])]  # type: ignore[attr-defined]
+    scores = returned if isinstance(returned, Iterable) and not hasattr(returned, "shape") else [returned]
+    readings = [_reading(score, name, measures) for score in scores]
     if missing := measures.keys() - {reading.metric for reading in readings}:
         raise ContractError(f"it gave no score for {', '.join(sorted(missing))}; use Score.undefined if there is none")
     if len({(reading.metric, *sorted(reading.at.items())) for reading in readings}) < len(readings):
@@ -46,7 +46,7 @@ def _reading(score: object, name: str, measures: dict[str, Measure]) -> Reading:
         raise ContractError(f"it gave a score for {metric!r}, which it does not declare under `also`")
     value = None if score.value is None and score.reason else _number(score.value, metric, measures[metric])
     at = {axis: str(place) for axis, place in score.at.items()}
-    return Reading(metric, at, value, int(score.n), score.reason, json.loads(json.dumps(score.detail, allow_nan=False)))
+    return Reading(metric, at, value, int(score.n), score.reason, as_json(score.detail))
 
 
 def _number(value: Any, metric: str, measure: Measure) -> float:

@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -39,10 +40,11 @@ class Capacity:
 class Slot:
     """An executor of one worker. A pool would lose every running task when one worker dies."""
 
-    def __init__(self, threads: int) -> None:
+    def __init__(self, threads: int, checksums: Mapping[str, str]) -> None:
         self.future: Future[Any] = Future()
         self.deadline = 0.0
         self._threads = threads
+        self._checksums = checksums
         self._executor: loky.ProcessPoolExecutor | None = None
         self._imported: set[str] = set()
         self._importing = False
@@ -56,7 +58,7 @@ class Slot:
         self._importing = bool(modules)
         if modules:
             self._imported.update(modules)
-            self._submit(IMPORT_SECONDS, worker.preload, modules)
+            self._submit(IMPORT_SECONDS, worker.preload, modules, dict(self._checksums))
         else:
             self._submit(timeout, worker.perform, order, self._threads)
 

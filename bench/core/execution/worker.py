@@ -6,16 +6,19 @@ import importlib
 import io
 import os
 import pkgutil
+import re
 import signal
 import sys
 import threading
 import time
 import traceback
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
 
 from bench.core import seeds
+from bench.core.data import checksum
 from bench.core.errors import BenchError, NotApplicable, Unavailable, UsageError
 from bench.core.execution.scores import check_scores
 from bench.core.job import Job
@@ -23,6 +26,8 @@ from bench.core.store import Store
 from bench.core.task import Outcome, Status
 
 _REASON_CHARACTERS = 400
+_unverified: dict[str, str] = {}
+_verified: set[str] = set()
 
 
 class Order(NamedTuple):
@@ -52,12 +57,14 @@ def start(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def preload(modules: list[str]) -> None:
+def preload(modules: list[str], checksums: dict[str, str]) -> None:
     """Import ahead of a task, so that its deadline and its global seeds do not depend on what ran before."""
     for module in modules:
         # The task imports it again, and reports the error as its own.
         with contextlib.suppress(Exception, SystemExit):
             importlib.import_module(module)
+    _unverified.update({module: checksums[module] for module in checksums.keys() - _verified})
+    _verify_imports()
     # Spares the collector from walking the libraries' objects again and again.
     gc.freeze()
 
@@ -66,14 +73,20 @@ def perform(order: Order, threads: int) -> Outcome:
     started = time.perf_counter()
     try:
         with _silenced() if order.confidential else contextlib.nullcontext():
-            order.store[order.key] = _compute(order, threads)
+            had_torch = "torch" in sys.modules
+            result = _compute(order, threads)
+            if not had_torch and seeds.torch_was_drawn_from():
+                # The task imported torch itself, too late for its generator to be seeded.
+                result = _compute(order, threads)
+        _verify_imports()
+        order.store[order.key] = result
         outcome = Outcome(Status.OK)
     except UsageError:
         raise
     except Unavailable as error:
-        outcome = Outcome(Status.UNAVAILABLE, f"{order.label}: {error}")
+        outcome = Outcome(Status.UNAVAILABLE, _reason(order, error))
     except NotApplicable as error:
-        outcome = Outcome(Status.NOT_APPLICABLE, f"{order.label}: {error}")
+        outcome = Outcome(Status.NOT_APPLICABLE, _reason(order, error))
     except BaseException as error:
         outcome = _failure(order, error)
     return outcome._replace(seconds=time.perf_counter() - started, peak_bytes=peak_bytes())
@@ -106,6 +119,16 @@ def _compute(order: Order, threads: int) -> Any:
     return check_scores(result, job["metric"], job.declared("metric")) if "metric" in job.calls else result
 
 
+def _verify_imports() -> None:
+    """A module edited between planning and import would have its results stored under the old code's key."""
+    for module in _unverified.keys() & sys.modules.keys():
+        path = getattr(sys.modules[module], "__file__", None)
+        if path and checksum(Path(path)) != _unverified[module]:
+            raise UsageError(f"{path} was edited during the run; run the command again, finished tasks are kept")
+        del _unverified[module]
+        _verified.add(module)
+
+
 def _silenced() -> contextlib.ExitStack:
     stack = contextlib.ExitStack()
     stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
@@ -121,4 +144,9 @@ def _failure(order: Order, error: BaseException) -> Outcome:
     else:
         cause = f"{type(error).__name__}: {error}"
     lines = traceback.format_tb(error.__traceback__) if order.confidential else traceback.format_exception(error)
-    return Outcome(Status.FAILED, f"{order.label}: {' '.join(cause.split())[:_REASON_CHARACTERS]}", "".join(lines))
+    return Outcome(Status.FAILED, _reason(order, cause[:_REASON_CHARACTERS]), "".join(lines))
+
+
+def _reason(order: Order, cause: object) -> str:
+    """One line, without the addresses that would make results.csv differ from run to run."""
+    return f"{order.label}: {re.sub(' at 0x[0-9a-f]+', '', ' '.join(str(cause).split()))}"

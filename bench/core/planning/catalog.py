@@ -1,6 +1,7 @@
 """The plugins of one run: what each declares, its parameters, and its share of a task's key."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,7 @@ from bench.core.data import DataFile, checksum
 from bench.core.discovery.describe import Description
 from bench.core.discovery.fingerprint import Fingerprints
 from bench.core.discovery.registry import Plugin, Registry
-from bench.core.domain import Axis, Domain
+from bench.core.domain import Axis
 from bench.core.errors import Unavailable, UsageError, unknown
 from bench.core.execution.execute import Executor, outstanding
 from bench.core.execution.slots import IMPORT_SECONDS
@@ -21,7 +22,7 @@ from bench.core.values import coerce
 _DESCRIBE = "bench.core.discovery.describe:describe"
 
 
-@dataclass
+@dataclass(eq=False)
 class Method:
     """One value of a plugin axis. `broken` is the outcome of its cells if it could not be imported."""
 
@@ -35,15 +36,16 @@ class Method:
     @cached_property
     def files(self) -> dict[str, str] | Outcome:
         """Checksums of what it declares and of the paths among its parameters, or why they are missing."""
-        given = [value for value in self.params.values() if isinstance(value, str) and value and Path(value).exists()]
-        found = {path: checksum(Path(path)) for path in given}
+        given = [item for one in self.params.values() for item in (one if isinstance(one, list | tuple) else [one])]
+        found = {path: checksum(Path(path)) for path in given if isinstance(path, str) and os.path.exists(path)}
         try:
             for file in self.description.declaration.files:
                 if isinstance(file, DataFile):
                     file.fetch()
                     found[file.path] = file.sha256
                 elif Path(file).exists():
-                    found["/".join(Path(file).parts[-2:])] = checksum(Path(file))
+                    name = "/".join(Path(file).parts[-2:])
+                    found[f"{name} ({len(found)})" if name in found else name] = checksum(Path(file))
                 else:
                     raise Unavailable(f"{file} is missing")
         except Unavailable as error:
@@ -70,54 +72,38 @@ class Method:
 
 
 class Catalog:
-    def __init__(self, domain: str, registry: Registry, store: Store, fingerprints: Fingerprints) -> None:
+    def __init__(
+        self, domain: str, registry: Registry, store: Store, fingerprints: Fingerprints, executor: Executor
+    ) -> None:
         self.methods: dict[tuple[str, str], Method] = {}
         """By kind and name."""
         self._domain = domain
         self._registry = registry
         self._store = store
         self._fingerprints = fingerprints
+        self._executor = executor
 
-    def add(self, wanted: Iterable[tuple[Axis, str]], executor: Executor) -> None:
+    def method(self, axis: Axis, name: str) -> Method:
+        if (axis.kind, name) not in self.methods:
+            self.add([(axis, name)])
+        return self.methods[axis.kind, name]
+
+    def add(self, wanted: Iterable[tuple[Axis, str]]) -> None:
         """Describe the plugins that these values name, from the store where their code is unchanged."""
         plugins = {
             (axis.kind, name): self._registry.for_value(self._domain, axis, name)
             for axis, name in wanted
-            if axis.kind and name
+            if axis.kind and name and (axis.kind, name) not in self.methods
         }
         tasks = {plugin: self._task(plugin) for plugin in plugins.values()}
-        executor.run(outstanding(tasks.values(), self._store), IMPORT_SECONDS)
+        self._executor.run(outstanding(tasks.values(), self._store), IMPORT_SECONDS)
         for (kind, name), plugin in plugins.items():
             task = tasks[plugin]
             broken = task.outcome if task.outcome and task.outcome.status is not Status.OK else None
             description = Description() if broken else self._store[task.key]
             params = {} if name == plugin.name else {"path": name}
-            method = Method(name, plugin, self._fingerprints.of(plugin.target), description, broken, params)
-            self.methods.setdefault((kind, name), method)
-
-    def assign(self, values: Mapping[str, Any], domain: Domain) -> dict[str, Any]:
-        """Hand `[kind.]plugin.parameter` values to their plugins, and return the domain's settings."""
-        settings = {name: setting.default for name, setting in domain.settings.items()}
-        for key, value in values.items():
-            owner, _, name = key.rpartition(".")
-            if owner:
-                for method in self._owners(owner, key):
-                    method.override(name, value)
-            elif name in settings:
-                settings[name] = coerce(name, value, domain.settings[name])
-            else:
-                parameters = [f"{m.plugin.name}.{p}" for m in self.methods.values() for p in m.description.parameters]
-                raise unknown("setting", name, [*settings, *parameters])
-        return settings
-
-    def _owners(self, owner: str, key: str) -> list[Method]:
-        kind, _, name = owner.rpartition(".")
-        found = [m for m in self.methods.values() if m.plugin.name == name and kind in ("", m.plugin.kind)]
-        if not found:
-            raise UsageError(f"{key}: {unknown('plugin', owner, {m.plugin.name for m in self.methods.values()})}")
-        if len(kinds := sorted({method.plugin.kind for method in found})) > 1:
-            raise UsageError(f"{key} is ambiguous; write {' or '.join(f'{kind}.{key}' for kind in kinds)}")
-        return found
+            code = self._fingerprints.of(plugin.target)
+            self.methods[kind, name] = Method(name, plugin, code, description, broken, params)
 
     def _task(self, plugin: Plugin) -> Task:
         values = {"target": plugin.target, "kind": plugin.kind, "install": plugin.install_hint}

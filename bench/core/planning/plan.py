@@ -1,7 +1,7 @@
 """From a suite to tasks. Cells that need the same work share one task."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 from bench.core.declare import Declaration
 from bench.core.discovery.fingerprint import Fingerprints
@@ -13,14 +13,14 @@ from bench.core.planning.suite import Suite
 from bench.core.store import digest
 from bench.core.task import Call, Outcome, Status, Task
 
-MAX_TASKS = 5_000_000
+MAX_TASKS = 1_000_000
 
 
 class Step(NamedTuple):
     """A planned task, with the axes that were set by `Cell.at` on the way to it."""
 
     task: Task
-    moved: Mapping[str, str]
+    moved: frozenset[tuple[str, str]]
 
 
 class Cell:
@@ -33,6 +33,7 @@ class Cell:
         self._product = product
         self._chosen = chosen
         self._moved = moved
+        self._moves = frozenset(moved.items())
 
     def __getitem__(self, name: str) -> Any:
         """The value of an axis or a setting, or of `seed`."""
@@ -55,7 +56,11 @@ class Cell:
         """The same cell with other values on some axes, such as the source model of a transfer."""
         return Cell(self._planner, self._product, self._chosen, {**self._moved, **axes})
 
-    def task(self, run: str, *uses: str, inapplicable: str = "", **inputs: Step | list[Step]) -> Step:
+    @overload
+    def task(self, run: str, *uses: str, **inputs: Step | list[Step]) -> Step: ...
+    @overload
+    def task(self, run: str, *uses: str, inapplicable: str, **inputs: Step | list[Step]) -> Step: ...
+    def task(self, run: str, *uses: str, inapplicable: Any = "", **inputs: Step | list[Step]) -> Step:
         """Plan `run(job, **inputs)`, given as `module:function`.
 
         Args:
@@ -64,23 +69,23 @@ class Cell:
             inapplicable: Why this combination cannot work, where `needs` and `gives` do not say so.
         """
         own = tuple([self[name] for name in uses])
-        steps = [step for given in inputs.values() for step in (given if isinstance(given, list) else [given])]
-        identity = (run, uses, own, inapplicable, *[(step.task, *step.moved) for step in steps], *self._moved)
-        task = self._planner.planned.get(identity)
-        if task is None:
+        wiring = [tuple(given) if isinstance(given, list) else given for given in inputs.values()]
+        identity = (run, uses, own, inapplicable, self._moves, *inputs, *wiring)
+        if (step := self._planner.planned.get(identity)) is None:
             values = {
                 name: value
-                for step in steps
-                for name, value in step.task.values.items()
-                if name not in step.moved or step.moved[name] == self._moved.get(name)
+                for given in inputs.values()
+                for source in (given if isinstance(given, list) else [given])
+                for name, value in source.task.values.items()
+                if (name, value) not in source.moved or (name, value) in self._moves
             }
             sources = {
-                name: [step.task for step in given] if isinstance(given, list) else given.task
+                name: [source.task for source in given] if isinstance(given, list) else given.task
                 for name, given in inputs.items()
             }
             task = self._planner.create(run, uses, values | dict(zip(uses, own, strict=True)), sources, inapplicable)
-            self._planner.planned[identity] = task
-        return Step(task, self._moved)
+            step = self._planner.planned[identity] = Step(task, self._moves)
+        return step
 
 
 class Planner:
@@ -93,14 +98,15 @@ class Planner:
         fingerprints: Fingerprints,
         threads: int,
     ) -> None:
-        self.planned: dict[tuple[object, ...], Task] = {}
+        self.planned: dict[tuple[object, ...], Step] = {}
         self.tasks: dict[str, Task] = {}
+        self.used: dict[Method, None] = {}
         self._suite = suite
         self._domain = domain
-        self._methods = catalog.methods
+        self._catalog = catalog
         self._settings = settings
         self._fingerprints = fingerprints
-        self._kinds = {axis.name: axis.kind for axis in domain.axes} | {"metric": "metric"}
+        self._axes = {axis.name: axis for axis in (*domain.axes, domain.axis("metric")) if axis.kind}
         self._harness = digest(fingerprints.of("bench.core.execution.worker"), threads)
 
     def goals(self) -> list[Task]:
@@ -121,13 +127,14 @@ class Planner:
         return default
 
     def method(self, axis: str, value: Any) -> Method | None:
-        return self._methods[kind, value] if (kind := self._kinds.get(axis)) and value else None
+        return self._catalog.method(self._axes[axis], value) if value and axis in self._axes else None
 
     def create(
         self, run: str, uses: Sequence[str], values: dict[str, Any], inputs: dict[str, Any], inapplicable: str
     ) -> Task:
         methods = {axis: method for axis, value in values.items() if (method := self.method(axis, value))}
         own = [methods[axis] for axis in uses if axis in methods]
+        self.used.update(dict.fromkeys(own))
         calls = {axis: Call(method.plugin.target, method.params) for axis, method in methods.items()}
         label = ", ".join(f"{method.plugin.kind} {method.name!r}" for method in own) or run.rpartition(":")[2]
         task = Task("", run, label, values, calls, inputs, values.get("seed"))
@@ -138,8 +145,8 @@ class Planner:
             self._fingerprints.of(run),
             sorted(values.items()),
             [method.key for method in own],
-            list(inputs),
-            [source.key for source in sources],
+            sorted(task.input_keys().items()),
+            inapplicable,
         )
         if reason := inapplicable or self._unmet(own, methods):
             task.outcome = Outcome(Status.NOT_APPLICABLE, reason)
@@ -157,7 +164,7 @@ class Planner:
         return ""
 
     def _goal(self, cell: Cell) -> Step:
-        method = self._methods["metric", cell["metric"]]
+        method = self._catalog.methods["metric", cell["metric"]]
         subject = method.description.declaration.on
         if not method.broken and subject not in self._domain.subjects:
             reason = f"{method.plugin}: {unknown('subject', subject, self._domain.subjects)}"

@@ -32,17 +32,23 @@ def _narrow(slices: list[Slice], picks: Slice, domain: Domain) -> list[Slice]:
 
     def narrowed(product: Slice, everywhere: bool) -> Slice:
         result = dict(product)
-        for axis, picked in picks.items():
-            if axis not in product and listed[axis]:
+        for name, picked in picks.items():
+            axis = domain.axis(name)
+            if name not in product and axis.default is None and listed[name]:
                 continue
-            own = product.get(axis, [])
-            baseline = [value for value in own if value == domain.axis(axis).baseline]
-            kept = [value for value in picked if everywhere or value in own or value not in listed[axis]]
-            result[axis] = list(dict.fromkeys(baseline + kept))
+            own = product.get(name, [] if axis.default is None else [axis.default])
+            baseline = [axis.baseline] if axis.baseline and axis.baseline in own else []
+            kept = [value for value in picked if everywhere or value in own or value not in listed[name]]
+            # A slice that leaves an axis to its default may not depend on it at all, so it is never emptied.
+            result[name] = list(dict.fromkeys(baseline + kept)) or ([] if name in product else picked)
         return result
 
-    kept = [product for product in (narrowed(product, False) for product in slices) if all(product.values())]
-    if all(any(value in product.get(axis, ()) for product in kept) for axis in picks for value in picks[axis]):
-        return kept
+    kept = [(product, new) for product in slices if all((new := narrowed(product, False)).values())]
+    if all(
+        any(value in new.get(axis, ()) for old, new in kept if axis in old or not listed[axis])
+        for axis in picks
+        for value in picks[axis]
+    ):
+        return [new for _, new in kept]
     # The suite never puts these values together, but the user asked for them.
     return [narrowed(product, True) for product in slices]

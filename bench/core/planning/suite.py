@@ -1,8 +1,9 @@
 """Suite files: which products of axes to run, at which sizes, and which boards to draw."""
 
+import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -85,12 +86,14 @@ def axis_values(domain: Domain, name: str, given: object, registry: Registry, do
         if isinstance(value, bool) or not isinstance(value, str | int | float | Path):
             raise UsageError(f"{name} takes names or numbers, not {value!r}")
         text = str(value).strip()
-        if not axis.kind:
+        if text == axis.default == "":
+            pass
+        elif not axis.kind:
             try:
                 text = axis.parse(text)
             except ValueError as error:
                 raise UsageError(f"{name} {text!r}: {error}") from error
-        elif not (text == axis.default == "" or (axis.reader and _is_path(text, axis.kind, registry, domain_name))):
+        elif not (axis.reader and _is_path(text, axis.kind, registry, domain_name)):
             registry.find(axis.kind, text, domain_name)
         values.append(text)
     if not values:
@@ -101,9 +104,9 @@ def axis_values(domain: Domain, name: str, given: object, registry: Registry, do
 def _is_path(text: str, kind: str, registry: Registry, domain: str) -> bool:
     if not text or any(plugin.name == text for plugin in registry.of_kind(kind, domain)):
         return False
-    if re.search(r"[./\\]", text) and not Path(text).exists():
+    if re.search(r"[./\\]", text) and not os.path.exists(text):
         raise UsageError(f"{text}: no such file or folder")
-    return Path(text).exists()
+    return os.path.exists(text)
 
 
 @contextmanager
@@ -148,7 +151,9 @@ def _parse(document: dict[str, Any], stem: str, size: str, registry: Registry) -
         raise UsageError('it names no domain; add a line such as domain = "graph"')
     name = document.get("name", stem)
     if not re.fullmatch(r"\w[\w .()-]*", name):
-        raise UsageError(f"the name {name!r} becomes a folder's, so it takes letters, digits and hyphens only")
+        raise UsageError(
+            f"the name {name!r} becomes a folder's, so it takes letters, digits and hyphens only; set name"
+        )
     domain = registry.domain(document["domain"])
 
     def axes(table: object, place: str) -> Slice:
@@ -180,12 +185,12 @@ def _parse(document: dict[str, Any], stem: str, size: str, registry: Registry) -
         optional=axes(document.get("optional", {}), "optional"),
         slices=slices,
         set=_dotted(document.get("set", {})) | _dotted(sizes[size].get("set", {})),
-        boards=[_board(table, n, domain) for n, table in enumerate(document.get("boards", []), 1)],
+        boards=[_board(table, n, domain, axes) for n, table in enumerate(document.get("boards", []), 1)],
     )
 
 
 def _dotted(table: Mapping[str, Any], depth: int = 2) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, dict) and depth:
             flat |= {f"{key}.{inner}": item for inner, item in _dotted(value, depth - 1).items()}
@@ -194,19 +199,18 @@ def _dotted(table: Mapping[str, Any], depth: int = 2) -> dict[str, Any]:
     return flat
 
 
-def _board(table: object, number: int, domain: Domain) -> Board:
+def _board(table: object, number: int, domain: Domain, axes: Callable[[object, str], Slice]) -> Board:
     with _at(f"board {number}"):
         blank = Board("")
         given = _checked(table, {spec.name: type(getattr(blank, spec.name)) for spec in fields(Board)})
         if "title" not in given:
             raise UsageError("it has no title")
-        where = {
-            axis: [str(value) for value in (values if isinstance(values, list) else [values])]
-            for axis, values in given.get("where", {}).items()
-        }
-        board = Board(**given | {"where": where, "metrics": [str(name) for name in given.get("metrics", [])]})
-        for axis in (*board.rows, *board.columns, *board.per, *where):
-            domain.axis(str(axis))
+        metrics = [str(name) for name in given.get("metrics", [])]
+        checked: dict[str, Any] = {"where": axes(given.get("where", {}), "where"), "metrics": metrics}
+        board = Board(**given | checked)
+        placed = [domain.axis(str(axis)).name for axis in (*board.rows, *board.columns, *board.per)]
+        if len(set(placed)) < len(placed):
+            raise UsageError(f"{max(placed, key=placed.count)!r} is in its rows, columns and per more than once")
         if board.kind not in (kinds := {"table", "bars", "lines", *domain.boards}):
             raise unknown("kind of board", board.kind, kinds)
         if board.kind not in domain.boards and not (board.rows and board.metrics):

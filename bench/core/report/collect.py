@@ -1,11 +1,13 @@
 """Turns finished tasks into sorted records."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
 from bench.core.domain import Domain
+from bench.core.errors import ContractError
 from bench.core.execution.scores import Reading, measures_of
-from bench.core.planning.catalog import Catalog
+from bench.core.planning.catalog import Method
 from bench.core.results import Record, natural
 from bench.core.store import Store
 from bench.core.task import Status, Task
@@ -13,15 +15,19 @@ from bench.core.task import Status, Task
 _DIGITS = 9
 
 
-def collect(goals: list[Task], store: Store, catalog: Catalog, domain: Domain) -> tuple[list[str], list[Record]]:
+def collect(goals: list[Task], store: Store, methods: list[Method], domain: Domain) -> tuple[list[str], list[Record]]:
     """The axes that any row depends on, and the rows."""
-    cells = [(task, *entry) for task in goals for entry in _readings(task, store, catalog)]
-    used = {name for task, reading, _ in cells for name in (*task.values, *reading.at)}
-    extra = sorted({name for _, reading, _ in cells for name in reading.at} - {axis.name for axis in domain.axes})
+    metrics = {method.name: method for method in methods if method.plugin.kind == "metric"}
+    cells = [(task, *entry) for task in goals for entry in _readings(task, store, metrics)]
+    curves = {name for _, reading, _ in cells for name in reading.at}
+    used = curves | ({name for task in goals for name in task.values} - domain.settings.keys())
+    extra = sorted(curves - {axis.name for axis in domain.axes})
     axes = [axis.name for axis in domain.axes if axis.name in used] + extra
+    # A curve's axis may share its name with a setting, such as the limit of queries.
+    planned = set(axes) - domain.settings.keys()
     records = [
         Record(
-            tuple([reading.at.get(axis) or task.values.get(axis, "") for axis in axes]),
+            tuple([reading.at.get(axis) or (task.values.get(axis, "") if axis in planned else "") for axis in axes]),
             task.seed,
             reading.metric,
             None if reading.value is None else float(f"{reading.value:.{_DIGITS}g}") + 0.0,
@@ -32,16 +38,21 @@ def collect(goals: list[Task], store: Store, catalog: Catalog, domain: Domain) -
         )
         for task, reading, status in cells
     ]
+    if len({record[:3] for record in records}) < len(records):
+        ((place, _, metric), _), *_ = Counter(record[:3] for record in records).most_common(1)
+        raise ContractError(
+            f"two cells give {metric} at {', '.join(filter(None, place))}; check the `at` of its scores"
+        )
     order = cache(lambda place: tuple(map(natural, place)))
     return axes, sorted(records, key=lambda r: (order(r.place), -1 if r.seed is None else r.seed, r.metric))
 
 
-def _readings(task: Task, store: Store, catalog: Catalog) -> Iterator[tuple[Reading, Status]]:
+def _readings(task: Task, store: Store, metrics: dict[str, Method]) -> Iterator[tuple[Reading, Status]]:
     assert task.outcome
     if task.outcome.status is Status.OK:
         for reading in store[task.key]:
             yield reading, Status.NOT_APPLICABLE if reading.value is None else Status.OK
     else:
-        method = catalog.methods["metric", task.values["metric"]]
+        method = metrics[task.values["metric"]]
         for name in measures_of(method.name, method.description.declaration):
             yield Reading(name, {}, None, None, task.outcome.reason, None), task.outcome.status

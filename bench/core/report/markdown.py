@@ -2,20 +2,21 @@
 
 import html
 import re
-from collections.abc import Iterator
 from functools import cache
+from itertools import count
 
 from tabulate import tabulate
 
 from bench.core.report.blocks import Block, Bullets, Fold, Heading, Paragraph, Picture, Table
 
-_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#+]|^-(?=\s)")
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#+]|^-(?![\d.])")
 
 
 def render(page: list[Block]) -> dict[str, bytes]:
     """README.md and the pictures that it shows."""
-    pictures = {_picture_path(picture): picture.png for picture in _pictures(page)}
-    return pictures | {"README.md": (_blocks(page) + "\n").encode()}
+    files: dict[str, bytes] = {}
+    text = _blocks(page, files) + "\n"
+    return files | {"README.md": text.encode(errors="replace")}
 
 
 @cache
@@ -23,11 +24,11 @@ def escape(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", html.escape(" ".join(text.split()), quote=False))
 
 
-def _blocks(blocks: list[Block]) -> str:
-    return "\n\n".join(map(_block, blocks))
+def _blocks(blocks: list[Block], files: dict[str, bytes]) -> str:
+    return "\n\n".join(_block(block, files) for block in blocks)
 
 
-def _block(block: Block) -> str:
+def _block(block: Block, files: dict[str, bytes]) -> str:
     match block:
         case Heading(text, level):
             return f"{'#' * level} {escape(text)}"
@@ -43,21 +44,11 @@ def _block(block: Block) -> str:
                 disable_numparse=True,
                 colalign=["left"] * labels + ["right"] * (len(header) - labels) if rows else None,
             )
-        case Picture():
-            return f"![{escape(block.caption)}]({_picture_path(block)})"
+        case Picture(name, caption, png):
+            stem = "plots/" + (re.sub(r"[^\w.]+", "-", name.lower())[:80].strip("-.") or "plot")
+            path = next(path for n in count(1) if (path := f"{stem}{f'-{n}' * (n > 1)}.png") not in files)
+            files[path] = png
+            return f"![{escape(caption)}]({path})"
         case Fold(title, inner):
-            return (
-                f"<details><summary>{html.escape(' '.join(title.split()))}</summary>\n\n{_blocks(inner)}\n\n</details>"
-            )
-
-
-def _pictures(blocks: list[Block]) -> Iterator[Picture]:
-    for block in blocks:
-        if isinstance(block, Picture):
-            yield block
-        elif isinstance(block, Fold):
-            yield from _pictures(block.blocks)
-
-
-def _picture_path(picture: Picture) -> str:
-    return "plots/" + re.sub(r"[^\w.]+", "-", picture.name.lower()).strip("-.") + ".png"
+            summary = html.escape(" ".join(title.split()))
+            return f"<details><summary>{summary}</summary>\n\n{_blocks(inner, files)}\n\n</details>"

@@ -1,7 +1,7 @@
 """Puts a run's page together: its boards, then whatever they left out, then how to read it."""
 
 import pkgutil
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from bench.core.domain import Domain
@@ -9,12 +9,14 @@ from bench.core.errors import unknown
 from bench.core.planning.suite import Board
 from bench.core.report import plots, tables
 from bench.core.report.blocks import Block, Bullets, Fold, Heading, Paragraph, Table
-from bench.core.report.series import Cells
+from bench.core.report.series import Cells, Series
 from bench.core.results import Results
 from bench.core.task import Status
 
 Renderer = Callable[[Cells, Board], list[Block]]
 _KINDS: dict[str, Renderer] = {"table": tables.table, "bars": plots.bars, "lines": plots.lines}
+_OPEN_CELLS = 40
+_WIDEST = 6
 _READING = (
     "A cell is the mean over seeds ± its 95% t-interval. ↑ and ↓ in a header give the better direction for the "
     "methods in the rows. ▲ and ▼ mark a value significantly above or below its baseline or control, by paired "
@@ -30,6 +32,8 @@ def compose(results: Results, domain: Domain) -> list[Block]:
     suite = results.run["suite"]
     cells = Cells(results)
     page: list[Block] = [Heading(suite["name"], 1), *_paragraphs(suite["summary"]), *_paragraphs(suite["text"])]
+    if throughout := tables.describe(cells.constants):
+        page.append(Paragraph(f"Throughout: {throughout}."))
     if departures := results.run["departures"]:
         page.append(Paragraph(f"This is not the suite's standard run: {'; '.join(departures)}.", warning=True))
     for board in (Board(**fields) for fields in suite["boards"]):
@@ -58,15 +62,29 @@ def _remainder(cells: Cells) -> list[Block]:
     """Tables for the cells that no board shows, such as those of an outside metric."""
     blocks: list[Block] = []
     for metric in cells.run["measures"]:
-        if left := [series for series in cells.select([metric]) if series not in cells.shown]:
-            used = [axis for axis in cells.axes if any(axis in series.place for series in left)]
-            methods = [axis for axis in used if cells.run["axes"][axis]["kind"]]
-            plain = [axis for axis in used if axis not in methods]
-            where = {axis: sorted({series.place[axis] for series in left if axis in series.place}) for axis in used}
-            board = Board(metric, metrics=[metric], rows=methods or ["metric"], columns=plain, where=where)
-            drawn = tables.table(cells, board)
-            blocks += [Fold(metric, drawn)] if len(left) > 40 else [Heading(metric, 3), *drawn]
+        shapes: dict[tuple[str, ...], list[Series]] = defaultdict(list)
+        for series in cells.select([metric]):
+            if series not in cells.shown:
+                shapes[tuple(series.place)].append(series)
+        drawn = [
+            block
+            for axes, left in shapes.items()
+            for block in tables.tables_of(cells, _layout(cells, axes, left), left)
+        ]
+        if drawn:
+            blocks += [Fold(metric, drawn)] if sum(map(len, shapes.values())) > _OPEN_CELLS else drawn
     return [Heading("Further results" if cells.run["suite"]["boards"] else "Results"), *blocks] if blocks else []
+
+
+def _layout(cells: Cells, axes: tuple[str, ...], series: list[Series]) -> Board:
+    """Methods go down the rows, and plain values across where they fit."""
+    varying = [axis for axis in axes if axis not in cells.constants]
+    methods = [axis for axis in varying if cells.kind(axis)] or [axis for axis in axes if cells.kind(axis)][-1:]
+    plain = [axis for axis in varying if axis not in methods]
+    metric = series[0].metric
+    if methods and len(cells.places(series, plain)) <= _WIDEST:
+        return Board(metric, metrics=[metric], rows=methods, columns=plain)
+    return Board(metric, metrics=[metric], rows=plain + methods)
 
 
 def _problems(results: Results) -> list[Block]:

@@ -1,21 +1,56 @@
-"""The parts of run.json that say how the numbers were made and how to read them."""
+"""The content of run.json: how the numbers were made and how to read them."""
 
 import math
 import os
 import platform
 from collections import defaultdict
 from dataclasses import asdict
+from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from bench.core.domain import Axis
 from bench.core.execution.scores import measures_of
 from bench.core.execution.slots import Capacity
 from bench.core.execution.worker import peak_bytes
 from bench.core.planning.catalog import Method
-from bench.core.task import Task
+from bench.core.planning.prepare import Plan
+from bench.core.results import FORMAT
+from bench.core.task import DONE, Task
+from bench.core.values import as_json
+
+
+def manifest(plan: Plan, axes: list[str], rows: int, seconds: float) -> dict[str, Any]:
+    """Passed through JSON, so that a run and a later `bench report` draw from the same values."""
+    declared = {axis.name: axis for axis in plan.domain.axes}
+    computed = set(plan.pending)
+    return as_json(
+        {
+            "format": FORMAT,
+            "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+            "departures": plan.departures,
+            "rows": rows,
+            "cells": {
+                "computed": sum(goal in computed for goal in plan.goals),
+                "reused": sum(goal.outcome == DONE and goal not in computed for goal in plan.goals),
+            },
+            "cost": cost(plan.pending, seconds),
+            "hardware": hardware(plan.capacity),
+            "versions": versions(plan.libraries),
+            "axes": {name: _axis(declared.get(name, Axis(name))) for name in axes},
+            "settings": plan.settings,
+            "measures": measures(plan.methods),
+            "plugins": plugins(plan.methods),
+            "suite": asdict(plan.suite),
+        }
+    )
+
+
+def _axis(axis: Axis) -> dict[str, str | None]:
+    return {"kind": axis.kind, "baseline": axis.baseline, "default": axis.default}
 
 
 def plugins(methods: list[Method]) -> dict[str, dict[str, Any]]:
@@ -41,6 +76,7 @@ def measures(methods: list[Method]) -> dict[str, dict[str, Any]]:
         | {
             "range": [bound if math.isfinite(bound) else None for bound in measure.range],
             "summary": measure.summary or method.description.summary,
+            "plugin": method.name,
         }
         for method in methods
         if method.plugin.kind == "metric"

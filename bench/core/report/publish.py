@@ -1,5 +1,6 @@
 """Writes a run's folder."""
 
+import json
 from pathlib import Path
 
 import pluggy
@@ -21,13 +22,14 @@ def check_destination(folder: Path) -> None:
     """Refuse a folder where writing would replace files that no run wrote."""
     if blocker := next((path for path in (folder, *folder.parents) if path.is_file()), None):
         raise UsageError(f"cannot write to {folder}: {blocker} is a file")
-    if not (folder / "run.json").exists() and (theirs := _existing(folder, *_PAGE_FILES, *_RESULT_FILES)):
+    if (theirs := _existing(folder, *_PAGE_FILES, *_RESULT_FILES, "run.json")) and not _holds_run(folder):
         raise UsageError(f"{theirs[0]} is not from a run and would be replaced; choose another folder with --out")
 
 
 def publish(results: Results, folder: Path, domain: Domain, hooks: pluggy.HookRelay) -> None:
-    files = results.files() | _page_files(results, domain, hooks)
-    _replace(folder, files, *_PAGE_FILES, *_RESULT_FILES)
+    """The numbers go first, so that they are kept, without an outdated page, if a board cannot be drawn."""
+    _replace(folder, results.files(), *_PAGE_FILES, *_RESULT_FILES)
+    _replace(folder, _page_files(results, domain, hooks))
 
 
 def report(folder: Path) -> Path:
@@ -36,10 +38,17 @@ def report(folder: Path) -> Path:
     registry = Registry()
     try:
         files = _page_files(results, registry.domain(results.run["suite"]["domain"]), hook_relay(registry))
-    except (KeyError, TypeError) as error:
+    except (AttributeError, KeyError, TypeError) as error:
         raise UsageError(f"{folder / 'run.json'} is not as bench wrote it ({type(error).__name__}: {error})") from error
     _replace(folder, files, *_PAGE_FILES)
     return folder / "README.md"
+
+
+def _holds_run(folder: Path) -> bool:
+    try:
+        return {"format", "suite"} <= set(json.loads((folder / "run.json").read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return False
 
 
 def _page_files(results: Results, domain: Domain, hooks: pluggy.HookRelay) -> dict[str, bytes]:

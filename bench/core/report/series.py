@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,11 +24,13 @@ class Series:
     metric: str
     place: dict[str, str]
     records: list[Record]
+    seeds: int = 0
+    """How many records it should have. A point of a curve has none for a seed that did not reach it."""
 
     @cached_property
     def values(self) -> stats.Floats | None:
         """None unless every seed has one: a mean of the survivors would flatter a method that fails."""
-        if any(record.status is not Status.OK for record in self.records):
+        if len(self.records) < self.seeds or any(record.status is not Status.OK for record in self.records):
             return None
         return np.array([record.value for record in self.records], dtype=float)
 
@@ -42,9 +45,10 @@ class Series:
     @property
     def problem(self) -> str:
         counts = Counter(record.status for record in self.records)
-        status = next(status for status in _WORST_FIRST if status in counts)
-        seeds = len(self.records)
-        return str(status) if counts[status] == seeds else f"{status} in {counts[status]} of {seeds} seeds"
+        seeds = max(self.seeds, len(self.records))
+        worst = ((str(status), counts[status]) for status in _WORST_FIRST if status in counts)
+        name, count = next(worst, ("missing", seeds - len(self.records)))
+        return name if count == seeds else f"{name} in {count} of {seeds} seeds"
 
 
 class Change(NamedTuple):
@@ -71,22 +75,29 @@ class Cells:
             grouped[record.metric, record.place].append(record)
         self._by_metric: dict[str, list[Series]] = defaultdict(list)
         self._by_axes: dict[str, dict[tuple[str, ...], dict[tuple[str, ...], Series]]] = defaultdict(dict)
+        self.blankable = {axis for axis, facts in self.run["axes"].items() if facts.get("default") == ""}
+        """Axes on which the empty value is one among others, as the `source` of a direct attack is."""
+        filled = {(metric, axis) for metric, values in grouped for axis in compress(self.axes, values)}
+        blanks = {(metric, axis) for metric, axis in filled if axis in self.blankable}
         for (metric, values), records in grouped.items():
-            place = {axis: value for axis, value in zip(self.axes, values, strict=True) if value}
-            series = Series(metric, place, sorted(records, key=lambda record: record.seed or 0))
+            place = {a: value for a, value in zip(self.axes, values, strict=True) if value or (metric, a) in blanks}
+            seeds = 1 if records[0].seed is None else self.run["suite"]["seeds"]
+            series = Series(metric, place, sorted(records, key=lambda record: record.seed or 0), seeds)
             self._by_metric[metric].append(series)
             self._by_axes[metric].setdefault(tuple(place), {})[tuple(place.values())] = series
+        everything = self.select(self._by_metric)
+        seen = {axis: {series.place[axis] for series in everything if axis in series.place} for axis in self.axes}
+        self.constants = {axis: min(seen[axis]) for axis in self.axes if len(seen[axis]) == 1}
+        """The axes that have one value in the whole run."""
         slices = self.run["suite"]["slices"]
         self._listed = {axis: [v for product in slices for v in product.get(axis, ())] for axis in self.axes}
 
     def select(self, metrics: Iterable[str], where: Mapping[str, Sequence[str]] | None = None) -> list[Series]:
         """The cells of those metrics, less the ones that have another value on an axis of `where`."""
-        return [
-            series
-            for metric in metrics
-            for series in self._by_metric.get(metric, ())
-            if all(series.place[axis] in values for axis, values in (where or {}).items() if axis in series.place)
-        ]
+        found = [series for metric in metrics for series in self._by_metric.get(metric, ())]
+        for axis, values in (where or {}).items():
+            found = [series for series in found if axis not in series.place or series.place[axis] in values]
+        return found
 
     def get(self, metric: str, place: Place) -> Series | None:
         """The most specific cell at `place`, which may name axes that the metric does not depend on."""
@@ -103,9 +114,12 @@ class Cells:
 
     def plugin(self, axis: str, name: str) -> Mapping[str, Any]:
         """What run.json says of a plugin; empty for a plain value."""
-        kind = self.run["axes"].get(axis, {}).get("kind")
-        found: Mapping[str, Any] = self.run["plugins"].get(kind, {}).get(name, {})
+        found: Mapping[str, Any] = self.run["plugins"].get(self.kind(axis), {}).get(name, {})
         return found
+
+    def kind(self, axis: str) -> str:
+        """The kind of plugin on an axis; empty for plain values."""
+        return str(self.run["axes"].get(axis, {}).get("kind", ""))
 
     def baseline(self, axis: str, name: str) -> str:
         """What that value is compared with: its own control, or else the axis's baseline."""
@@ -115,7 +129,7 @@ class Cells:
     def sign(self, metric: str, axis: str) -> int:
         """+1 if a higher value is better for the methods on that axis, −1 if a lower one is, else 0."""
         measure = self.run["measures"][metric]
-        side = "attacker" if self.run["axes"].get(axis, {}).get("kind") == "attack" else "defender"
+        side = "attacker" if self.kind(axis) == "attack" else "defender"
         return {"higher": 1, "lower": -1, "neither": 0}[measure["better"]] * (1 if side == measure["side"] else -1)
 
     def changes(self, pairs: Sequence[tuple[Series | None, Series | None]]) -> list[Change | None]:

@@ -11,21 +11,25 @@ from bench.core.report.blocks import Block, Fold, Heading, Table
 from bench.core.report.series import Cells, Change, Place, Series
 
 ABSENT = "not run"
+NO_VALUE = "–"
 _ARROWS = {1: " ↑", -1: " ↓", 0: ""}
 
 
 def table(cells: Cells, board: Board) -> list[Block]:
     """One table for each combination of `per`, and of any other axis that the board leaves open."""
-    series = cells.select(board.metrics, board.where)
+    return tables_of(cells, board, cells.select(board.metrics, board.where))
+
+
+def tables_of(cells: Cells, board: Board, series: list[Series]) -> list[Block]:
     board = laid_out(cells, board, series)
     blocks: list[Block] = []
     for fixed in panels(cells, series, board.per):
-        own = [one for one in series if agrees(one, fixed)]
-        drawn = _table(cells, board, fixed, own)
-        if title := describe(fixed):
-            blocks += [Fold(title, [drawn])] if board.fold else [Heading(title, 3), drawn]
+        drawn = _table(cells, board, fixed, [one for one in series if agrees(one, fixed)])
+        title = describe({axis: value for axis, value in fixed.items() if axis not in cells.constants})
+        if board.fold:
+            blocks.append(Fold(title or board.title, [drawn]))
         else:
-            blocks.append(drawn)
+            blocks += [Heading(title, 3), drawn] if title else [drawn]
     return blocks
 
 
@@ -38,7 +42,10 @@ def laid_out(cells: Cells, board: Board, series: list[Series]) -> Board:
 
 def panels(cells: Cells, series: list[Series], axes: Sequence[str]) -> list[dict[str, str]]:
     """The combinations of these axes, less the partial ones that a fuller one covers."""
-    places = [{axis: value for axis, value in place.items() if value} for place in cells.places(series, axes)]
+    places = [
+        {axis: value for axis, value in place.items() if value or axis in cells.blankable}
+        for place in cells.places(series, axes)
+    ]
     fullest = max(map(len, places), default=0)
     return [
         place for place in places if len(place) == fullest or not any(place.items() < other.items() for other in places)
@@ -76,9 +83,9 @@ def mark(change: Change | None) -> str:
 
 def _table(cells: Cells, board: Board, fixed: Place, series: list[Series]) -> Table:
     rows = [{**dict.fromkeys(board.rows, ""), **place} for place in panels(cells, series, board.rows)]
-    axis = board.rows[-1]
+    axis = board.rows[-1] if board.rows else ""
     threats = [" and ".join(filter(None, (cells.plugin(*item).get("threat") for item in row.items()))) for row in rows]
-    labels = {name: [row[name] for row in rows] for name in board.rows}
+    labels = {name: [row[name] or NO_VALUE for row in rows] for name in board.rows}
     if any(threats):
         labels["threat model"] = threats
     header, columns = list(labels), list(labels.values())
@@ -88,7 +95,7 @@ def _table(cells: Cells, board: Board, fixed: Place, series: list[Series]) -> Ta
         for column in panels(cells, own, board.columns):
             places = [{**fixed, **column, **row} for row in rows]
             texts, limit = _column(cells, metric, places, board.rows, threats)
-            header.append(f"{metric}{_ARROWS[cells.sign(metric, axis)]}{f' at {describe(column)}' if column else ''}")
+            header.append(" at ".join(filter(None, [metric + _ARROWS[cells.sign(metric, axis)], describe(column)])))
             columns.append(texts)
             limits.append(limit)
     body = [list(row) for row in zip(*columns, strict=True)]
@@ -98,19 +105,20 @@ def _table(cells: Cells, board: Board, fixed: Place, series: list[Series]) -> Ta
 def _column(
     cells: Cells, metric: str, places: list[dict[str, str]], rows: list[str], threats: list[str]
 ) -> tuple[list[str], str]:
-    """Methods on the last row axis compete, within one threat model and one value of the other row axes."""
-    axis = rows[-1]
+    """Methods on the last row axis compete, within one threat model and one value of each plain or row axis."""
+    axis = rows[-1] if rows else ""
     found = [cells.get(metric, place) for place in places]
     cells.shown.update(filter(None, found))
     baselines = [
-        cells.get(metric, {**place, axis: name}) if (name := cells.baseline(axis, place[axis])) else None
+        cells.get(metric, {**place, axis: name}) if (name := cells.baseline(axis, place.get(axis, ""))) else None
         for place in places
     ]
     changes = cells.changes(list(zip(found, baselines, strict=True)))
+    conditions = [name for name in cells.axes if name in rows[:-1] or not cells.kind(name)]
     rivals: dict[tuple[str, ...], list[Series]] = defaultdict(list)
     for one, place, threat in zip(found, places, threats, strict=True):
-        if one and cells.plugin(axis, place[axis]):
-            rivals[threat, *(place[name] for name in rows[:-1]), one.place.get("budget", "")].append(one)
+        if one and cells.kind(axis) != "dataset" and cells.plugin(axis, place.get(axis, "")):
+            rivals[threat, *(one.place.get(name, "") for name in conditions)].append(one)
     sign = cells.sign(metric, axis)
     ranks = {one: rank for group in rivals.values() for one, rank in cells.ranks(group, sign).items()}
     digits = decimals(found)

@@ -1,0 +1,42 @@
+"""What the user asked for, and how that differs from the suite as published."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from bench.core.discovery.registry import Registry
+from bench.core.planning.suite import Slice, Suite, is_file_name
+
+BOARDS = Path("leaderboards")
+LOCAL_BOARDS = BOARDS / "local"
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `bench run`."""
+
+    suite: str
+    size: str = "default"
+    only: Mapping[str, object] = field(default_factory=dict)
+    set: Mapping[str, Any] = field(default_factory=dict)
+    seeds: int | None = None
+    jobs: int | None = None
+    timeout: float | None = None
+    out: Path | None = None
+    strict: bool = False
+    fresh: bool = False
+
+    def folder(self, suite: str, standard: bool) -> Path:
+        """Only a standard run may replace a published board unasked."""
+        return self.out or (BOARDS if standard else LOCAL_BOARDS) / suite
+
+    def departures(self, written: Suite, picks: Slice, registry: Registry) -> list[str]:
+        found = [f"--size {self.size}"] if self.size != "default" else []
+        found += [f"--only {axis}={','.join(values)}" for axis, values in picks.items()]
+        found += [f"--set {key}={value}" for key, value in self.set.items()]
+        if self.seeds not in (None, written.seeds):
+            found.append(f"--seeds {self.seeds}")
+        if is_file_name(self.suite) and any(plugin.name == written.name for plugin in registry.of_kind("suite")):
+            found.append("a suite file in place of the installed suite of that name")
+        return found
