@@ -1,6 +1,7 @@
 """A researcher's folder: packages installed as real distributions, a cache, and the `bench` command."""
 
 import csv
+import importlib
 import json
 import os
 import shutil
@@ -8,6 +9,10 @@ import subprocess
 import sys
 import textwrap
 from pathlib import Path
+
+from click.testing import CliRunner
+
+from bench.cli import main
 
 HANG_SECONDS = 180
 _TOY_PLUGINS = {
@@ -87,7 +92,11 @@ class Lab:
         return subprocess.CompletedProcess(arguments, status, stdout, stderr)
 
     def bench(self, *arguments, status=0):
-        return self.python("-m", "bench", *arguments, status=status)
+        """The command in this process, which the `lab` fixture has set up. Its workers are real ones."""
+        importlib.invalidate_caches()
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
 
     def run(self, suite, *arguments, status=0):
         return self.bench("run", "--suite", suite, "--jobs", 1, "--out", self.out, *arguments, status=status)
@@ -95,6 +104,15 @@ class Lab:
     def rows(self, **where):
         with (self.out / "results.csv").open(encoding="utf-8", newline="") as file:
             return [row for row in csv.DictReader(file) if where.items() <= row.items()]
+
+    def statuses(self, axis, **where):
+        """Each value of an axis, with the statuses of its rows."""
+        rows = self.rows(**where)
+        return {row[axis]: {other["status"] for other in rows if other[axis] == row[axis]} for row in rows}
+
+    @property
+    def csv(self):
+        return (self.out / "results.csv").read_bytes()
 
     @property
     def page(self):

@@ -11,8 +11,8 @@ def score_model(cell):
 
 
 def score_attack(cell):
-    crafted = trained(cell.at(model=cell["source"]) if cell["source"] else cell)
-    steps = cell.task("toylab.stages:attack", "attack", "budget", margins=crafted)
+    source = cell.at(model=cell["source"]) if cell["source"] else cell
+    steps = source.task("toylab.stages:attack", "attack", "budget", margins=trained(source))
     attacked = cell.task("toylab.stages:apply", "source", steps=steps, margins=trained(cell))
     return cell.task("toylab.stages:score", "metric", subject=attacked)
 
