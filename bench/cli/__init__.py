@@ -1,5 +1,6 @@
 """The `bench` command. Each subcommand imports what it needs when it runs, so that help is quick."""
 
+import gc
 from functools import cached_property
 from importlib.metadata import EntryPoint
 from typing import Any
@@ -54,3 +55,5 @@ class _Commands(click.Group):
 @click.version_option(package_name="trustbench")
 def main() -> None:
     """Benchmark attacks, defenses, explainers and generators under fixed seeds and counted queries."""
+    # Plans and syntax trees are many small objects without cycles, which the collector would walk again and again.
+    gc.set_threshold(50_000)

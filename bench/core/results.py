@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bench.core.errors import UsageError
+from bench.core.store import digest
 from bench.core.task import Status
 
 if TYPE_CHECKING:
@@ -57,6 +58,10 @@ class Results:
         name = self.run["suite"]["name"]
         rows = [(name, *r.place, r.seed, r.metric, r.value, r.n, str(r.status), r.reason) for r in self.records]
         return pd.DataFrame(rows, columns=self.columns).astype({"seed": "Int64", "value": float, "n": "Int64"})
+
+    def digest(self) -> str:
+        """Of the numbers and where they stand, however results.csv is ordered or saved."""
+        return digest(sorted(repr((*record[:5], str(record.status))) for record in self.records))
 
     def files(self) -> dict[str, bytes]:
         files = {"run.json": json.dumps(self.run, indent=1) + "\n", "results.csv": self._csv()}
@@ -113,6 +118,8 @@ def read_results(folder: Path) -> Results:
         raise UsageError(f"{path} is not as bench wrote it ({type(error).__name__}: {error})") from error
     if len({record[:3] for record in results.records}) != rows or len(results.records) != rows:
         raise UsageError(f"{path} should have the {rows} distinct rows that run.json counts; run the suite again")
+    if results.digest() != run.get("digest"):
+        run["departures"] = [*run.get("departures", ()), "results.csv was edited after the run"]
     return results
 
 
@@ -121,7 +128,7 @@ def _read_records(path: Path, results: Results) -> Iterator[Record]:
         reader = csv.reader(file)
         rows = filter(any, reader)
         if next(rows, None) != results.columns:
-            raise UsageError(f"{path}: the first line should be {','.join(results.columns)}")
+            raise UsageError(f"{path}: the first line should be {','.join(results.columns)}, as bench wrote it")
         for row in rows:
             try:
                 if len(row) != len(results.columns):
@@ -138,7 +145,8 @@ def _read_records(path: Path, results: Results) -> Iterator[Record]:
 
 
 def _whole(text: str) -> int | None:
-    return int(text) if text else None
+    """pandas saves a column of whole numbers that has gaps as 1.0, 2.0 and so on."""
+    return int(text.removesuffix(".0")) if text else None
 
 
 def _as_text(cell: str) -> str:

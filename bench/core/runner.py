@@ -62,5 +62,6 @@ def _results(plan: Plan, started: float) -> Results:
     run = provenance.manifest(plan, axes, len(records), time.perf_counter() - started)
     outcomes = [task.outcome for task in plan.pending if task.outcome] + [m.broken for m in plan.methods if m.broken]
     results = Results(run, records, {outcome.reason: outcome.traceback for outcome in outcomes if outcome.traceback})
+    run["digest"] = results.digest()
     run["departures"] += [f"{count} rows {status}" for status, count in sorted(verdict.lacking(results).items())]
     return results

@@ -2,6 +2,7 @@
 
 import io
 import re
+import shutil
 
 import pytest
 from matplotlib.image import imread
@@ -111,13 +112,24 @@ def test_user_text_stays_text_and_report_draws_the_same_files(lab):
     assert all(imread(io.BytesIO(png)).std() > 0 for png in pictures)
     for path in (lab.out / "README.md", *lab.out.glob("plots/*")):
         path.unlink()
-    (lab.site / "toylab" / "stages.py").unlink()
+    shutil.rmtree(lab.cache)
     lab.bench("report", lab.folder)
     assert {path: path.read_bytes() for path in lab.out.rglob("*.*")} == files
 
     lab.write("out/plots/outdated.png", "")
     lab.bench("report", lab.out)
     assert not (lab.out / "plots" / "outdated.png").exists()
+
+
+def test_a_plot_is_drawn_again_when_its_numbers_change(lab):
+    suite = 'axes = {defense = ["none", "shift"], metric = "accuracy"}' + board(
+        ["accuracy"], ["defense"], 'kind = "bars"'
+    )
+    pictures = []
+    for by in (0.1, 0.2, 0.1):
+        lab.run(lab.suite(suite), "--set", f"shift.by={by}")
+        pictures.append((lab.out / "plots" / "board.png").read_bytes())
+    assert pictures[0] == pictures[2] != pictures[1]
 
 
 @pytest.mark.parametrize(
@@ -137,6 +149,9 @@ def test_report_reads_resaved_results_and_refuses_damaged_ones(lab):
     path.write_bytes("\r\n".join([header, *reversed(lines), ""]).encode("utf-8-sig"))
     lab.bench("report", lab.out)
     assert lab.page == page
+    path.write_text(text.replace(lab.rows()[0]["value"], "0.999"))
+    lab.bench("report", lab.out)
+    assert "results.csv was edited after the run" in lab.page
     for damaged, message in [
         (text.replace(",", ";"), "the first line should be"),
         (text.replace(",ok,", ",fine,"), "line 2"),

@@ -42,7 +42,10 @@ def test_list_gives_every_plugin_with_its_summary(lab):
     assert {entry["kind"] for entry in entries} == {"defense"}
     clip = {"domain": "toy", "kind": "defense", "name": "clip", "package": "acme"}
     assert clip | {"summary": "Raises margins to a floor.", "available": True} in entries
-    assert "Margins under attack." in lab.bench("list").stdout
+    lab.install("acme", CLIP.replace("Raises", "Lifts"), defense=["clip"])
+    listing = lab.bench("list").stdout
+    assert "Margins under attack." in listing
+    assert "Lifts margins to a floor." in listing
     assert "did you mean 'defense'" in lab.bench("list", "defence", status=2).stderr
 
 

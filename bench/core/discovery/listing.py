@@ -1,11 +1,15 @@
 """A description of every installed plugin, without importing any."""
 
+import contextlib
+import json
 import tomllib
-from typing import TypedDict
+import zlib
+from typing import Any, TypedDict
 
 from bench.core.discovery.registry import KINDS, Plugin, Registry
 from bench.core.discovery.source import Sources
 from bench.core.errors import UsageError, unknown
+from bench.core.store import cache_folder, write_atomically
 
 
 class Entry(TypedDict):
@@ -21,24 +25,54 @@ def list_plugins(kind: str | None = None) -> list[Entry]:
     """Installed plugins. `available` says that the libraries which a plugin's module imports are there."""
     if kind is not None and kind not in KINDS:
         raise unknown("kind", kind, KINDS)
-    sources = Sources()
-    return [_entry(plugin, sources) for plugin in Registry().plugins if kind in (None, plugin.kind)]
+    plugins = [plugin for plugin in Registry().plugins if kind in (None, plugin.kind)]
+    reader = _Reader()
+    entries = [reader.entry(plugin) for plugin in plugins]
+    reader.save()
+    return entries
 
 
-def _entry(plugin: Plugin, sources: Sources) -> Entry:
-    if plugin.kind == "suite":
-        try:
-            summary, available = tomllib.loads(plugin.suite_file().read_text("utf-8-sig")).get("summary", ""), True
-        except (OSError, ValueError, UsageError):
-            summary, available = "", False
-    else:
-        module, _, name = plugin.target.partition(":")
-        summary, available = sources.summary(module, name), sources.importable(module)
-    return Entry(
-        domain=plugin.domain,
-        kind=plugin.kind,
-        name=plugin.name,
-        summary=str(summary),
-        package=plugin.package,
-        available=available,
-    )
+class _Reader:
+    """Parsing is most of the time that a listing takes, so its findings are kept where the cache can be written."""
+
+    def __init__(self) -> None:
+        self._sources = Sources()
+        self._path = cache_folder() / "listing.json"
+        self._kept: dict[str, Any] = {}
+        self._new: dict[str, Any] = {}
+        with contextlib.suppress(OSError, ValueError):
+            self._kept = json.loads(self._path.read_bytes())
+
+    def entry(self, plugin: Plugin) -> Entry:
+        summary, available = _suite(plugin) if plugin.kind == "suite" else self._function(plugin.target)
+        return Entry(
+            domain=plugin.domain,
+            kind=plugin.kind,
+            name=plugin.name,
+            summary=summary,
+            package=plugin.package,
+            available=available,
+        )
+
+    def save(self) -> None:
+        if self._new:
+            with contextlib.suppress(OSError):
+                write_atomically(self._path, json.dumps(self._kept | self._new).encode())
+
+    def _function(self, target: str) -> tuple[str, bool]:
+        module, _, name = target.partition(":")
+        text = self._sources.text(module)
+        checksum, summary, needs = self._kept.get(target, (None, "", None))
+        if checksum != zlib.crc32(text):
+            summary, needs = self._sources.summary(module, name), self._sources.requirements(module)
+            # The summary of an imported function depends on another file.
+            if f"def {name}(".encode() in text:
+                self._new[target] = zlib.crc32(text), summary, needs
+        return summary, needs is not None and all(map(self._sources.spec, needs))
+
+
+def _suite(plugin: Plugin) -> tuple[str, bool]:
+    try:
+        return str(tomllib.loads(plugin.suite_file().read_text("utf-8-sig")).get("summary", "")), True
+    except (OSError, ValueError, UsageError):
+        return "", False

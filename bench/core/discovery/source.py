@@ -60,11 +60,10 @@ class Sources:
             found |= {f"{packages[head]}.{rest}" for head, rest in dotted if self._is_package(packages.get(head))}
         return {parent for name in found for parent in lineage(name)}
 
-    def importable(self, module: str) -> bool:
-        """Whether the module parses and the libraries that it always imports are installed."""
+    def requirements(self, module: str) -> list[str] | None:
+        """The top-level packages that the module always imports; None if it is missing or does not parse."""
         body = self.tree(module).body
-        roots = {name.partition(".")[0] for node in body for name in self._imported(module, node)}
-        return bool(body) and all(self.spec(root) for root in roots)
+        return sorted({lineage(name)[0] for node in body for name in self._imported(module, node)}) if body else None
 
     def summary(self, module: str, name: str) -> str:
         """The first line of a definition's docstring, or else of its module's."""

@@ -104,7 +104,7 @@ class Planner:
         self._suite = suite
         self._domain = domain
         self._catalog = catalog
-        self._settings = settings
+        self._constants = {axis.name: axis.default for axis in domain.axes if axis.default is not None} | {**settings}
         self._fingerprints = fingerprints
         self._axes = {axis.name: axis for axis in (*domain.axes, domain.axis("metric")) if axis.kind}
         self._harness = digest(fingerprints.of("bench.core.execution.worker"), threads)
@@ -120,11 +120,12 @@ class Planner:
         return list(found)
 
     def constant(self, name: str) -> Any:
-        if name in self._settings:
-            return self._settings[name]
-        if (default := self._domain.axis(name).default) is None:
-            raise UsageError(f"suite {self._suite.name}: its metrics need the axis {name!r}, but it lists no values")
-        return default
+        if name not in self._constants:
+            axis = self._domain.axis(name)
+            raise UsageError(
+                f"suite {self._suite.name}: its metrics need the axis {axis.name!r}, but it lists no values"
+            )
+        return self._constants[name]
 
     def method(self, axis: str, value: Any) -> Method | None:
         return self._catalog.method(self._axes[axis], value) if value and axis in self._axes else None
