@@ -24,23 +24,23 @@ def _victim(cell: Cell) -> dict[str, Step]:
 
 
 def _explained(cell: Cell) -> Step:
-    return cell.task(f"{_STAGES}.explain:explain", "explainer", **_victim(cell))  # type: ignore[arg-type]
+    return cell.task(f"{_STAGES}.explain:explain", "explainer", **_victim(cell))
 
 
 def _attacked(cell: Cell) -> Step:
     inputs = _victim(cell)
     if "explanation" in cell.declared("attack").needs:
         inputs["explanations"] = _explained(cell)
-    return cell.task(f"{_STAGES}.attack:attack", "attack", "budget", "budget_of", "queries", **inputs)  # type: ignore[arg-type]
+    return cell.task(f"{_STAGES}.attack:attack", "attack", "budget", "budget_of", "queries", **inputs)
 
 
 def _score_model(cell: Cell) -> Step:
-    return cell.task(f"{_STAGES}.train:score_model", "metric", **_victim(cell))  # type: ignore[arg-type]
+    return cell.task(f"{_STAGES}.train:score_model", "metric", **_victim(cell))
 
 
 def _score_explanations(cell: Cell) -> Step:
     inputs = _victim(cell) | {"explanations": _explained(cell)}
-    return cell.task(f"{_STAGES}.explain:score_explanations", "metric", **inputs)  # type: ignore[arg-type]
+    return cell.task(f"{_STAGES}.explain:score_explanations", "metric", **inputs)
 
 
 def _score_attack(cell: Cell) -> Step:

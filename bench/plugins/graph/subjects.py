@@ -37,11 +37,14 @@ class Explained:
 class Attacked:
     """`on="attack"`: an entry for each target, each attacked on its own copy of the graph.
 
-    A target that is not `correct` on the clean graph is not attacked.
+    `correct` and `robust` say whether it is classified correctly without the attack and with it.
+    `fooled` marks the correct targets on which the attack reached its goal. `queries` is None for
+    an attack that uses no oracle.
     """
 
     correct: Flags
+    robust: Flags
     fooled: Flags
-    queries: Ints
+    queries: Ints | None
     edits: Ints
     allowed: Ints

@@ -20,6 +20,8 @@ def asr(attacked: Attacked) -> Score:
 @metric(on="attack", better="lower", range=POSITIVE, side="attacker", also={"aqn_success": _ON_SUCCESS})
 def aqn(attacked: Attacked) -> list[Score]:
     """Average query number over the attacked targets, failures included."""
+    if attacked.queries is None:
+        return [Score.undefined("the attack uses no oracle", name) for name in ("aqn", "aqn_success")]
     return [
         mean(attacked.queries[attacked.correct], _NONE_ATTACKED),
         mean(attacked.queries[attacked.fooled], "the attack never succeeded", "aqn_success"),
@@ -28,15 +30,14 @@ def aqn(attacked: Attacked) -> list[Score]:
 
 @metric(on="attack", better="higher", range=SHARE)
 def robust_accuracy(attacked: Attacked) -> Score:
-    """Share of all targets that are classified correctly both before and after the attack."""
-    robust = attacked.correct & ~attacked.fooled
-    return mean(robust, detail="".join(np.where(robust, "1", "0")))
+    """Share of all targets that are classified correctly under the attack."""
+    return mean(attacked.robust, detail="".join(np.where(attacked.robust, "1", "0")))
 
 
-@metric(on="attack", better="lower", range=SHARE)
+@metric(on="attack", better="lower", range=(-1, 1))
 def accuracy_drop(attacked: Attacked) -> Score:
     """Accuracy on the targets before the attack, minus that after it."""
-    return mean(attacked.fooled)
+    return mean(attacked.correct.astype(int) - attacked.robust)
 
 
 @metric(on="attack", better="neither", range=POSITIVE, also={"edits_allowed": _ALLOWED})

@@ -47,11 +47,11 @@ def attack(job: Job, graph: Graph, split: Split, model: Fitted, explanations: Ma
     fooled = np.zeros_like(correct)
     if edits:
         fooled[correct] = classifier.edited(nodes, edits).argmax(dim=1).numpy() != labels[nodes]
-    return Attacked(correct, fooled, *counts)
+    return Attacked(correct, correct & ~fooled, fooled, *counts)
 
 
 def score_attack(job: Job, attacked: Attacked) -> Any:
-    with unchanged("the outcomes", lambda: vars(attacked).values()):
+    with unchanged("the outcomes", lambda: [part for part in vars(attacked).values() if part is not None]):
         return job.plugin("metric")(attacked)
 
 

@@ -1,0 +1,44 @@
+"""GNNExplainer against PyG's on the 3-hop subgraph, per explanation, on one thread each.
+
+We explain all 200 nodes in one call, set-up included. The peer would take an hour on the Amazon graphs, so it
+explains the middle node of each of some equal bands of subgraph size. That leaves out the largest ones, in its favour.
+"""
+
+import time
+
+import numpy as np
+import pytest
+import torch
+from torch_geometric.utils import k_hop_subgraph
+
+from bench.plugins import graph
+from tests.graph.samples import pyg_explainer
+
+NODES = 200
+PEER_NODES = {"cora": 20, "citeseer": 20, "pubmed": 20, "photo": 5, "computers": 5}
+
+
+@pytest.mark.parametrize("name", PEER_NODES)
+def test_gnnexplainer(name, benchmark, real_data):
+    torch.set_num_threads(1)
+    data = graph.load(name)
+    model = graph.train(data)
+    nodes = np.random.default_rng(0).choice(data.num_nodes, NODES, replace=False).tolist()
+
+    def subgraph(node):
+        return k_hop_subgraph(node, 3, data.edge_index, relabel_nodes=True, num_nodes=data.num_nodes)
+
+    band = NODES // PEER_NODES[name]
+    sample = sorted(nodes, key=lambda node: len(subgraph(node)[0]))[band // 2 :: band]
+    peer = pyg_explainer(model)
+    started = time.process_time()
+    for members, edges, index, _ in map(subgraph, sample):
+        peer(data.x[members], edges, index=index)
+    theirs = (time.process_time() - started) / len(sample)
+
+    started = time.process_time()
+    found = benchmark.pedantic(graph.explain_nodes, (model, data, nodes))
+    ours = (time.process_time() - started) / NODES
+    assert len(found) == NODES
+    benchmark.extra_info.update(ours_ms=1000 * ours, peer_ms=1000 * theirs, ratio=theirs / ours)
+    print(f"\n{name}: {1000 * ours:.2f} ms against {1000 * theirs:.0f} ms, {theirs / ours:.0f}×")
