@@ -27,11 +27,18 @@ def _explained(cell: Cell) -> Step:
     return cell.task(f"{_STAGES}.explain:explain", "explainer", **_victim(cell))
 
 
-def _attacked(cell: Cell) -> Step:
+def _proposed(cell: Cell) -> Step:
     inputs = _victim(cell)
     if "explanation" in cell.declared("attack").needs:
         inputs["explanations"] = _explained(cell)
-    return cell.task(f"{_STAGES}.attack:attack", "attack", "budget", "budget_of", "queries", **inputs)
+    return cell.task(f"{_STAGES}.attack:attack", "attack", "budget", "goal", "budget_of", "queries", **inputs)
+
+
+def _attacked(cell: Cell) -> Step:
+    if source := cell["source"]:
+        proposed = _proposed(cell.at(defense=source))
+        return cell.task(f"{_STAGES}.attack:transfer", "source", proposed=proposed, **_victim(cell))
+    return _proposed(cell)
 
 
 def _score_model(cell: Cell) -> Step:
@@ -59,6 +66,12 @@ def parse_budget(text: str) -> str:
     return f"{share:.10g}"
 
 
+def parse_goal(text: str) -> str:
+    if text.lower() not in ("untargeted", "targeted"):
+        raise ValueError("a goal is 'untargeted' or 'targeted'")
+    return text.lower()
+
+
 DOMAIN = Domain(
     axes=(
         Axis("dataset", kind="dataset"),
@@ -67,6 +80,9 @@ DOMAIN = Domain(
         Axis("explainer", kind="explainer", default="gnnexplainer"),
         Axis("attack", kind="attack"),
         Axis("budget", parse=parse_budget),
+        Axis("goal", default="untargeted", parse=parse_goal),
+        Axis("source", kind="defense", default=""),
+        Axis("queries"),
     ),
     subjects={"model": _score_model, "explanations": _score_explanations, "attack": _score_attack},
     settings={

@@ -39,7 +39,8 @@ class Attacked:
 
     `correct` and `robust` say whether it is classified correctly without the attack and with it.
     `fooled` marks the correct targets on which the attack reached its goal. `queries` is None for
-    an attack that uses no oracle.
+    an attack that uses no oracle. `transferred` is set where the edits were made against another
+    model: for each one that fooled it, whether both models agree with and without the edit.
     """
 
     correct: Flags
@@ -48,3 +49,4 @@ class Attacked:
     queries: Ints | None
     edits: Ints
     allowed: Ints
+    transferred: Flags | None = None

@@ -7,13 +7,16 @@ from fractions import Fraction
 from typing import Literal
 
 import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
 
 from bench.core.declare import Function, declare
 from bench.core.errors import ContractError
 from bench.plugins.graph.edit import Edit
-from bench.plugins.graph.graph import Graph, Ints, find
+from bench.plugins.graph.graph import Flags, Graph, Ints, find
 
-View = Literal["label", "scores", "explanation"]
+View = Literal["label", "scores", "explanation", "model"]
 Move = Literal["edges", "rewiring", "features"]
 VIEWS = frozenset({"label", "scores", "explanation"})
 
@@ -22,7 +25,8 @@ def attack(*, sees: Iterable[View] = (), changes: Iterable[Move], control: str =
     """Mark an evasion attack, called for each target as `attack(target, oracle, rng)` to return an `Edit`.
 
     Args:
-        sees: What the oracle tells it about the target.
+        sees: What the oracle tells it about the target. A white-box attack sees `model`, and is
+            handed the `Classifier` in place of the oracle.
         changes: What it edits. Under `rewiring`, an edge removed and one added count as one edit.
         control: The attack that boards test it against.
     """
@@ -36,7 +40,7 @@ class Target:
     """A correctly classified node, and how many edges and feature cells an attack on it may change.
 
     `graph` has no labels. `field_nodes` and `field_edges` (undirected, a pair a row) are the node's
-    receptive field before any defense.
+    receptive field before any defense. `wanted` is the class that a targeted attack must reach.
     """
 
     graph: Graph
@@ -46,6 +50,24 @@ class Target:
     field_edges: Ints
     edge_budget: int
     feature_budget: int
+    wanted: int | None = None
+
+    def reached(self, labels: Ints) -> Flags:
+        """Whether each predicted label meets the attack's goal."""
+        return labels != self.label if self.wanted is None else labels == self.wanted
+
+    def margin(self, logits: Tensor) -> Tensor:
+        """How far each row of logits or log-probabilities is past the goal; positive where it is met."""
+        own = self.label if self.wanted is None else self.wanted
+        lead = logits[..., own] - logits.index_fill(-1, torch.tensor(own), -torch.inf).amax(dim=-1)
+        return -lead if self.wanted is None else lead
+
+    def flip(self, partners: ArrayLike) -> Edit:
+        """The edit that joins the target to those nodes, or parts it from the ones that are its neighbours."""
+        others = np.asarray(partners, np.int64)
+        pairs = np.stack([np.full(len(others), self.node), others], axis=1)
+        linked = self.distance(others) == 1
+        return Edit(add=pairs[~linked], remove=pairs[linked])
 
     def distance(self, nodes: Ints) -> Ints:
         """0 for the target, 1 for its neighbours, and 2 for all other nodes."""

@@ -22,7 +22,7 @@ class Training:
         self.network = classifier.model.network
         self.nodes = torch.tensor(nodes)
         self.labels = torch.tensor(classifier.graph.labels[nodes])
-        self.edge_index = torch.tensor(classifier.graph.edges[:, classifier.kept])
+        self.edge_index = torch.tensor(classifier.cleaned.edges)
         self._graph = classifier.graph
         self._fields = classifier.structure.whole(classifier.model.hops) if classifier.model.tuned else None
 

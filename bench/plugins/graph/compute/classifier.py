@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import cast
 
@@ -15,7 +15,7 @@ from bench.core.errors import ContractError
 from bench.plugins.graph.compute.batch import Batch
 from bench.plugins.graph.compute.cleaning import Cleaned, EdgeFilter, changes_after_cleaning, kept_edges
 from bench.plugins.graph.compute.fields import Fields, Structure
-from bench.plugins.graph.compute.network import FieldNetwork, runs_on_fields
+from bench.plugins.graph.compute.network import FieldNetwork, Overlay, runs_on_fields
 from bench.plugins.graph.compute.sparse import Sparse
 from bench.plugins.graph.edit import Edit
 from bench.plugins.graph.explanation import Explanation
@@ -72,6 +72,10 @@ class Classifier:
         return kept_edges(self.model.keep, self.graph.features, self.graph.edges) if self._kept is None else self._kept
 
     @cached_property
+    def cleaned(self) -> Graph:
+        return self.graph if self.model.keep is None else replace(self.graph, edges=self.graph.edges[:, self.kept])
+
+    @cached_property
     def structure(self) -> Structure:
         return Structure(self.graph, self.kept)
 
@@ -79,7 +83,7 @@ class Classifier:
     def log_probs(self) -> Tensor:
         """For every node."""
         if self.model.tuned:
-            return self._network.propagate(self.structure.whole(self.model.hops), self._projected)
+            return self._network.propagate(self.structure.whole(self.model.hops), self.projected)
         return self._plain(torch.from_numpy(self.graph.features.toarray()))
 
     def edited(self, nodes: Ints, edits: Sequence[Edit]) -> Tensor:
@@ -91,7 +95,7 @@ class Classifier:
         for run in self.structure.batches(nodes, self.model.hops):
             changes = changes_after_cleaning(edits[run], self.structure, self.model.keep)
             fields = self.structure.fields(nodes[run], self.model.hops, changes)
-            projected = self._projected.index_select(0, torch.from_numpy(fields.nodes))
+            projected = self.projected.index_select(0, torch.from_numpy(fields.nodes))
             if fields.edited:
                 positions, features = fields.edited
                 projected[positions] = Sparse.of(features).times(self._projection)
@@ -124,16 +128,17 @@ class Classifier:
         return self._network.projection().contiguous()
 
     @cached_property
-    def _projected(self) -> Tensor:
+    def projected(self) -> Tensor:
+        """Every node's features after a tuned network's first linear map."""
         return Sparse.of(self.graph.features).times(self._projection)
 
     @cached_property
     def _edge_index(self) -> Tensor:
-        return torch.from_numpy(self.graph.edges[:, self.kept])
+        return torch.tensor(self.cleaned.edges)
 
     def _masked_fields(self, fields: Fields, feature_mask: Tensor, edge_mask: Tensor) -> Tensor:
         masked = fields.features.scaled(feature_mask)
-        return self._network.propagate(fields, masked @ self._projection, masked, edge_mask)
+        return self._network.propagate(fields, masked @ self._projection, Overlay(masked, edge_mask))
 
     def _masked_graph(self, whole: Fields, node: int, feature_mask: Tensor, edge_mask: Tensor) -> Tensor:
         pattern = whole.features.pattern

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,6 +12,23 @@ from torch import Tensor, nn
 from bench.plugins.graph.compute.fields import Fields, Structure
 from bench.plugins.graph.compute.sparse import Sparse
 from bench.plugins.graph.graph import Graph, sparse_features
+
+
+class Overlay(NamedTuple):
+    """What an explainer or a gradient attack lays over the fields.
+
+    Args:
+        features: Those behind `projected`, where they are not the fields' own.
+        edge_mask: Scales each slot's message, after normalisation.
+        edge_weight: How far each slot's edge exists, before normalisation.
+    """
+
+    features: Sparse | None = None
+    edge_mask: Tensor | None = None
+    edge_weight: Tensor | None = None
+
+
+PLAIN = Overlay()
 
 
 class FieldNetwork(nn.Module, ABC):
@@ -23,14 +41,8 @@ class FieldNetwork(nn.Module, ABC):
         """The first linear map, as features × width."""
 
     @abstractmethod
-    def propagate(
-        self, fields: Fields, projected: Tensor, masked: Sparse | None = None, edge_mask: Tensor | None = None
-    ) -> Tensor:
-        """The targets' log-probabilities.
-
-        `masked` holds the features behind `projected` where they are not the fields' own, and
-        `edge_mask` scales the message of each slot.
-        """
+    def propagate(self, fields: Fields, projected: Tensor, overlay: Overlay = PLAIN) -> Tensor:
+        """The targets' log-probabilities, from their fields' projected features."""
 
 
 def runs_on_fields(network: nn.Module, feature_count: int) -> bool:

@@ -13,6 +13,7 @@ from torch.nn.functional import normalize
 from bench.core.errors import NotApplicable
 from bench.plugins.graph.compute.cleaning import edge_chunks
 from bench.plugins.graph.compute.fields import LOOP, Fields
+from bench.plugins.graph.compute.network import Overlay
 from bench.plugins.graph.compute.sparse import Pattern, Sparse, dots
 from bench.plugins.graph.models.gcn import GCN
 from bench.plugins.graph.training import Recipe
@@ -48,41 +49,46 @@ class GuardedGCN(GCN):
             conv.normalize = conv.add_self_loops = False  # type: ignore[assignment]
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
-        if edge_weight is not None:
-            raise ValueError("GNNGuard sets the edge weights itself")
         (sources, destinations), weights = edge_index, None
+        present = (sources != destinations) * (1.0 if edge_weight is None else edge_weight)
         for depth, conv in enumerate(self.convs):
             x = x.relu() if depth else x
             unit = normalize(x.detach(), eps=_TINY)
             chunks = edge_index.split(max(1, _DENSE_ENTRIES // x.shape[1]), dim=1)
             cosines = torch.cat([(unit[ends[0]] * unit[ends[1]]).sum(dim=1) for ends in chunks])
-            importance = self._importance(cosines * (sources != destinations), destinations, len(x))
-            weights = self._remember(torch.cat(importance), weights)
+            weights = self._remember(torch.cat(self._importance(cosines, present, destinations, len(x))), weights)
             on_edges, on_loops = weights.split([len(sources), len(x)])
             x = conv(x, edge_index, on_edges) + on_loops[:, None] * conv.lin(x)  # type: ignore[operator]
         return x.log_softmax(dim=1)
 
     def slot_weights(
-        self, fields: Fields, depth: int, hidden: Tensor, masked: Sparse | None, previous: Sparse | None
+        self, fields: Fields, depth: int, hidden: Tensor, overlay: Overlay, previous: Sparse | None
     ) -> Sparse:
         pattern = fields.layers[depth]
         count, slots = pattern.shape[0], len(pattern.columns)
-        if depth:
+        present = torch.from_numpy(fields.edges[:slots] != LOOP).float()
+        if not depth:
+            cosines = _feature_cosines(fields, overlay.features)
+        elif overlay.edge_weight is None:
             unit = normalize(hidden.detach(), eps=_TINY)
             cosines = dots(pattern, unit[:count], unit)
         else:
-            cosines = _feature_cosines(fields, masked)
-        loops = torch.from_numpy(fields.edges[:slots] == LOOP)
-        on_edges, on_loops = self._importance(cosines.masked_fill(loops, 0), pattern.rows, count)
+            # An adaptive attack gets the gradient through the similarities too.
+            unit = normalize(hidden, eps=_TINY)
+            cosines = (unit.index_select(0, pattern.rows) * unit.index_select(0, pattern.columns)).sum(dim=1)
+        if overlay.edge_weight is not None:
+            present = present * overlay.edge_weight[:slots]
+        on_edges, on_loops = self._importance(cosines, present, pattern.rows, count)
         # Each node's loop is its first slot.
         weights = on_edges.index_put((pattern.starts[:-1],), on_loops)
         return Sparse(pattern, self._remember(weights, previous.values[:slots] if previous else None))
 
-    def _importance(self, cosines: Tensor, destinations: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    def _importance(self, cosines: Tensor, present: Tensor, destinations: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """Of edges and of loops: a node with n neighbours left keeps 1/(n+1), and they share the rest."""
-        similarity = cosines * (cosines >= self.threshold)
-        total = torch.zeros(count).index_add_(0, destinations, similarity)
-        own = 1 / torch.ones(count).index_add_(0, destinations, similarity.sign())
+        left = present * (cosines >= max(self.threshold, _TINY))
+        similarity = cosines * left
+        total = torch.zeros(count).index_add(0, destinations, similarity)
+        own = 1 / torch.ones(count).index_add(0, destinations, left)
         return similarity * ((1 - own) / total.clamp(min=_TINY)).index_select(0, destinations), own
 
     def _remember(self, weights: Tensor, previous: Tensor | None) -> Tensor:

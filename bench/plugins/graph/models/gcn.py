@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch_geometric.nn import GCNConv
 
 from bench.plugins.graph.compute.fields import Fields
-from bench.plugins.graph.compute.network import FieldNetwork
+from bench.plugins.graph.compute.network import PLAIN, FieldNetwork, Overlay
 from bench.plugins.graph.compute.sparse import Sparse
 from bench.plugins.graph.training import Recipe
 
@@ -30,27 +30,32 @@ class GCN(FieldNetwork):
     def projection(self) -> Tensor:
         return self.convs[0].lin.weight.T  # type: ignore[union-attr]
 
-    def propagate(
-        self, fields: Fields, projected: Tensor, masked: Sparse | None = None, edge_mask: Tensor | None = None
-    ) -> Tensor:
-        hidden, matrix = projected, None
+    def propagate(self, fields: Fields, projected: Tensor, overlay: Overlay = PLAIN) -> Tensor:
+        hidden, matrix, mask = projected, None, overlay.edge_mask
         for depth, (conv, pattern) in enumerate(zip(self.convs, fields.layers, strict=True)):
             if depth:
                 hidden = hidden.relu()
-            matrix = self.slot_weights(fields, depth, hidden, masked, matrix)
-            weighted = matrix if edge_mask is None else matrix.scaled(edge_mask[: len(pattern.columns)])
-            hidden = weighted @ (conv.lin(hidden) if depth else hidden) + conv.bias  # type: ignore[operator]
+            matrix = self.slot_weights(fields, depth, hidden, overlay, matrix)
+            masked = matrix if mask is None else matrix.scaled(mask[: len(pattern.columns)])
+            hidden = masked @ (conv.lin(hidden) if depth else hidden) + conv.bias  # type: ignore[operator]
         return hidden.log_softmax(dim=1)
 
     def slot_weights(
-        self, fields: Fields, depth: int, hidden: Tensor, masked: Sparse | None, previous: Sparse | None
+        self, fields: Fields, depth: int, hidden: Tensor, overlay: Overlay, previous: Sparse | None
     ) -> Sparse:
         """One layer's propagation matrix: 1 / √(degree × degree), with the whole graph's degrees."""
-        if "gcn" not in fields.memo:
-            scale = fields.degrees.astype(np.float32) ** -0.5
-            weights = torch.from_numpy(scale[fields.sources] * scale[fields.destinations])
-            fields.memo["gcn"] = [Sparse(pattern, weights[: len(pattern.columns)]) for pattern in fields.layers]
-        return fields.memo["gcn"][depth]
+        pattern = fields.layers[depth]
+        if overlay.edge_weight is None:
+            if "gcn" not in fields.memo:
+                scale = fields.degrees.astype(np.float32) ** -0.5
+                weights = torch.from_numpy(scale[fields.sources] * scale[fields.destinations])
+                fields.memo["gcn"] = [Sparse(layer, weights[: len(layer.columns)]) for layer in fields.layers]
+            return fields.memo["gcn"][depth]
+        if previous:
+            return Sparse(pattern, previous.values[: len(pattern.columns)])
+        sources, weights = torch.from_numpy(fields.sources), overlay.edge_weight
+        scales = torch.from_numpy(fields.degrees).float().index_add(0, pattern.rows, weights - 1).rsqrt()
+        return Sparse(pattern, weights * scales.index_select(0, sources) * scales.index_select(0, pattern.rows))
 
 
 def gcn(

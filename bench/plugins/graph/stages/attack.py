@@ -1,7 +1,7 @@
 """Attacking the targets. The attack proposes; budgets, queries and success are judged here."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,48 +14,85 @@ from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.compute.fields import receptive_fields
 from bench.plugins.graph.edit import Edit
 from bench.plugins.graph.explanation import Explanation
-from bench.plugins.graph.graph import UNLABELLED, Graph, Ints, Split
+from bench.plugins.graph.graph import UNLABELLED, Flags, Graph, Ints, Split
 from bench.plugins.graph.stages.explain import Masks, restore, run_explainer
-from bench.plugins.graph.stages.train import Fitted
+from bench.plugins.graph.stages.train import Fitted, untouched
 from bench.plugins.graph.subjects import Attacked
 from bench.plugins.graph.threat import VIEWS, Target, budgets, spent
 
 
-def attack(job: Job, graph: Graph, split: Split, model: Fitted, explanations: Masks | None = None) -> Attacked:
+@dataclass(frozen=True)
+class Evasion(Attacked):
+    """With what a transfer needs: each target's edit, and its predicted label under it."""
+
+    proposals: Sequence[Edit] = ()
+    labels: Ints | None = None
+
+
+def attack(job: Job, graph: Graph, split: Split, model: Fitted, explanations: Masks | None = None) -> Evasion:
     needs = job.declared("attack").needs
     if "evasion" not in needs:
         raise ContractError("an attack must declare its threat model with @graph.attack(sees=..., changes=...)")
-    # Neither the attack's graph nor the one inside an explanation has labels.
-    labels, graph = graph.labels, replace(graph, labels=np.full_like(graph.labels, UNLABELLED), public=())
     if needs & {"edges", "rewiring"} and not graph.undirected:
         raise NotApplicable("an attack on the structure needs an undirected graph")
-    classifier = model.on(graph)
-    correct = classifier.log_probs[split.targets].argmax(dim=1).numpy() == labels[split.targets]
-    nodes = split.targets[correct]
-    published = {found.node: found for found in restore(explanations or [], graph)}
+    # Nothing that the attack is handed has the labels in it.
+    classifier = model.on(replace(graph, labels=np.full_like(graph.labels, UNLABELLED), public=()))
+    correct = _correct(classifier, graph, split)
+    published = {found.node: found for found in restore(explanations or [], classifier.graph)}
+    targets = _targets(job, classifier, split.targets[correct], graph)
     propose = job.plugin("attack")
-    edits, counts = [], np.zeros((3, len(correct)), np.int64)
-    with unchanged("the graph", graph.arrays):
-        for position, target in zip(np.flatnonzero(correct), _targets(job, classifier, nodes, labels), strict=True):
+    edits = [Edit()] * len(correct)
+    queries, made, allowed = np.zeros((3, len(correct)), np.int64)
+    with untouched(classifier):
+        for position, target in zip(np.flatnonzero(correct), targets, strict=True):
             oracle = _oracle(job, classifier, target, published.get(target.node))
-            edits.append(propose(target, oracle, job.rng("attack", target.node)))
-            counts[:, position] = (
-                oracle.settle(),
-                spent(edits[-1], target, needs),
-                target.edge_budget + target.feature_budget,
-            )
-    fooled = np.zeros_like(correct)
-    if edits:
-        fooled[correct] = classifier.edited(nodes, edits).argmax(dim=1).numpy() != labels[nodes]
-    return Attacked(correct, correct & ~fooled, fooled, *counts)
+            edits[position] = propose(target, classifier if "model" in needs else oracle, job.rng("attack", target.node))
+            queries[position] = oracle.settle()
+            made[position] = spent(edits[position], target, needs)
+            allowed[position] = target.edge_budget + target.feature_budget
+    # On a classifier of its own, since a white-box attack could have changed what the other one remembers.
+    labels, robust, fooled = _judge(job, model.on(graph), split, correct, edits)
+    return Evasion(correct, robust, fooled, None if "model" in needs else queries, made, allowed, None, edits, labels)
+
+
+def transfer(job: Job, graph: Graph, split: Split, model: Fitted, proposed: Evasion) -> Attacked:
+    """Edits made against the source model, on this one. A target that the source gets wrong has none."""
+    classifier = model.on(graph)
+    correct = _correct(classifier, graph, split)
+    labels, robust, fooled = _judge(job, classifier, split, correct, proposed.proposals)
+    agreed = (correct & (labels == proposed.labels))[proposed.fooled]
+    return Attacked(correct, robust, fooled, None, proposed.edits, proposed.allowed, agreed)
 
 
 def score_attack(job: Job, attacked: Attacked) -> Any:
-    with unchanged("the outcomes", lambda: [part for part in vars(attacked).values() if part is not None]):
+    with unchanged("the outcomes", lambda: [part for part in vars(attacked).values() if isinstance(part, np.ndarray)]):
         return job.plugin("metric")(attacked)
 
 
-def _targets(job: Job, classifier: Classifier, nodes: Ints, labels: Ints) -> Iterator[Target]:
+def _correct(classifier: Classifier, graph: Graph, split: Split) -> Flags:
+    return classifier.log_probs[split.targets].argmax(dim=1).numpy() == graph.labels[split.targets]
+
+
+def _judge(
+    job: Job, classifier: Classifier, split: Split, correct: Flags, edits: Sequence[Edit]
+) -> tuple[Ints, Flags, Flags]:
+    """Each target's label under its edit, whether that is still right, and whether the goal is met."""
+    graph = classifier.graph
+    labels = classifier.edited(split.targets, edits).argmax(dim=1).numpy()
+    robust = correct & (labels == graph.labels[split.targets])
+    if job["goal"] == "untargeted":
+        return labels, robust, correct & ~robust
+    return labels, robust, correct & (labels == [_wanted(job, graph, node) for node in split.targets.tolist()])
+
+
+def _wanted(job: Job, graph: Graph, node: int) -> int | None:
+    """A random wrong class, the same for every attack and defense."""
+    if job["goal"] == "untargeted":
+        return None
+    return int(graph.labels[node] + job.rng("goal", node).integers(1, graph.class_count)) % graph.class_count
+
+
+def _targets(job: Job, classifier: Classifier, nodes: Ints, labelled: Graph) -> Iterator[Target]:
     graph, needs = classifier.graph, job.declared("attack").needs
     fields = receptive_fields(graph, nodes, classifier.model.hops)
     for node, (rows, edges) in zip(nodes.tolist(), fields, strict=True):
@@ -63,7 +100,7 @@ def _targets(job: Job, classifier: Classifier, nodes: Ints, labels: Ints) -> Ite
         edge_count = graph.adjacency.nnz // 2 if job["budget_of"] == "graph" else len(pairs)
         on_edges, on_features = budgets(job["budget"], graph, node, edge_count)
         allowed = on_edges * bool(needs & {"edges", "rewiring"}), on_features * ("features" in needs)
-        yield Target(graph, node, int(labels[node]), rows, pairs, *allowed)
+        yield Target(graph, node, int(labelled.labels[node]), rows, pairs, *allowed, _wanted(job, labelled, node))
 
 
 def _oracle(job: Job, classifier: Classifier, target: Target, published: Explanation | None) -> Oracle[Edit]:
@@ -85,7 +122,7 @@ def _oracle(job: Job, classifier: Classifier, target: Target, published: Explana
         if "explanation" in views:
             answers["explanation"] = [explained(edit) for edit in edits]
         if {"label", "scores"} & set(views):
-            scores = classifier.edited(np.full(len(edits), target.node), edits).exp().numpy()
+            scores = classifier.edited(np.full(len(edits), target.node), edits).numpy()
             answers |= {"scores": scores, "label": scores.argmax(axis=1)}
         return [answers[view] for view in views]
 
