@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from bench.plugins.graph.edit import Edit as Edit
     from bench.plugins.graph.explanation import Explanation as Explanation
     from bench.plugins.graph.graph import Graph as Graph
+    from bench.plugins.graph.poisoning.contract import Exposed as Exposed
+    from bench.plugins.graph.poisoning.contract import poisoning_attack as poisoning_attack
     from bench.plugins.graph.subjects import Attacked as Attacked
     from bench.plugins.graph.subjects import Explained as Explained
     from bench.plugins.graph.subjects import Trained as Trained

@@ -2,6 +2,7 @@
 
 from bench.core.domain import Axis, Domain, Setting
 from bench.core.planning.plan import Cell, Step
+from bench.plugins.graph.poisoning.plan import poisoned
 
 _STAGES = "bench.plugins.graph.stages"
 _BOARDS = "bench.plugins.graph.boards"
@@ -15,8 +16,8 @@ def _split(cell: Cell) -> Step:
     return cell.task(f"{_STAGES}.prepare:split", "seed", "split", "targets", "same_targets", graph=_graph(cell))
 
 
-def _trained(cell: Cell) -> Step:
-    return cell.task(f"{_STAGES}.train:train", "model", "defense", graph=_graph(cell), split=_split(cell))
+def _trained(cell: Cell, graph: Step | None = None) -> Step:
+    return cell.task(f"{_STAGES}.train:train", "model", "defense", graph=graph or _graph(cell), split=_split(cell))
 
 
 def _victim(cell: Cell) -> dict[str, Step]:
@@ -35,6 +36,8 @@ def _proposed(cell: Cell) -> Step:
 
 
 def _attacked(cell: Cell) -> Step:
+    if "poisoning" in cell.declared("attack").needs:
+        return poisoned(cell, _victim(cell), lambda graph: _trained(cell, graph))
     if source := cell["source"]:
         proposed = _proposed(cell.at(defense=source))
         return cell.task(f"{_STAGES}.attack:transfer", "source", proposed=proposed, **_victim(cell))

@@ -1,0 +1,1 @@
+"""Attacks on the graph that a model will be trained on."""
