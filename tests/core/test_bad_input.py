@@ -21,6 +21,7 @@ BOARD = AXES + '[[boards]]\ntitle = "T"\n'
         ("--set point=3", "did you mean 'points'"),
         ("--set shift_by=3", "did you mean 'shift.by'"),
         ("--set shfit.by=3", "did you mean 'shift'"),
+        ("--set shift.bye=1", "defense 'shift' from package toylab: unknown parameter 'bye'; did you mean 'by'"),
         ("--set points=1.5", "points must be a whole number"),
         ("--set points=0", "between 1 and 10000"),
         ("--seeds 0", "seeds must lie between"),
@@ -39,7 +40,6 @@ def test_a_wrong_call_is_refused_without_importing_any_plugin(lab, arguments, me
 
 def test_what_depends_on_a_plugins_declaration_is_refused_before_any_task(lab):
     for arguments, message in [
-        ("--set shift.bye=1", "defense 'shift' from package toylab: unknown parameter 'bye'; did you mean 'by'"),
         ("--set shift.by=far", "shift.by must be a number"),
         ("--set shift.by=11", "between 0 and 10"),
         ("--size smoke --only attack=push", "depends on 'attack'"),
@@ -47,6 +47,26 @@ def test_what_depends_on_a_plugins_declaration_is_refused_before_any_task(lab):
         assert message in lab.run("toy", *arguments.split(), status=2).stderr
     assert "no values" in lab.run(lab.suite('axes.metric = "asr"'), status=2).stderr
     assert "cached" not in lab.run("toy", "--dry-run").stdout
+
+
+def test_parameters_that_a_wrapper_adds_are_known(lab):
+    source = """
+        def scaled(function):
+            return lambda margins, scale=1.0: scale * function(margins)
+
+        @scaled
+        def first(margins):
+            return margins
+
+        def second(margins):
+            return margins
+
+        second = scaled(second)
+    """
+    lab.install("acme", source, defense=["first", "second"])
+    for name in ("first", "second"):
+        assert "to compute" in lab.run("toy", "--set", f"{name}.scale=2", "--dry-run").stdout
+        assert "did you mean 'scale'" in lab.run("toy", "--set", f"{name}.scal=2", status=2).stderr
 
 
 @pytest.mark.parametrize(

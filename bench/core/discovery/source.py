@@ -8,6 +8,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
 _DOTTED = re.compile(rb"\b\w+(?:\.\w+)+")
+_MARKS = re.compile(r"(bench\.)?(declare|metric)\(")
 _Definition = ast.FunctionDef | ast.ClassDef
 
 
@@ -70,11 +71,11 @@ class Sources:
         tree, node = self._definition(module, name)
         return ((node and ast.get_docstring(node)) or ast.get_docstring(tree) or "").partition("\n")[0]
 
-    def keywords(self, module: str, name: str) -> list[str]:
-        """The parameters that have a default, as far as the source shows them."""
+    def keywords(self, module: str, name: str) -> list[str] | None:
+        """The parameters that have a default; None where only an import could tell."""
         _, node = self._definition(module, name)
-        if not isinstance(node, ast.FunctionDef):
-            return []
+        if not isinstance(node, ast.FunctionDef) or not all(_MARKS.match(ast.unparse(d)) for d in node.decorator_list):
+            return None
         positional = node.args.args[len(node.args.args) - len(node.args.defaults) :]
         return [argument.arg for argument in (*positional, *node.args.kwonlyargs)]
 
@@ -83,6 +84,8 @@ class Sources:
         for node in reversed(tree.body):
             if isinstance(node, _Definition) and node.name == name:
                 return tree, node
+            if isinstance(node, ast.Assign) and name in map(ast.unparse, node.targets):
+                break
             if isinstance(node, ast.ImportFrom) and hops:
                 for alias in node.names:
                     if (alias.asname or alias.name) == name:

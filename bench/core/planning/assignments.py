@@ -16,20 +16,28 @@ Plugins = Mapping[tuple[Axis, str], Plugin]
 def assign(values: Mapping[str, Any], domain: Domain, plugins: Plugins, catalog: Catalog) -> dict[str, Any]:
     """Set each `[kind.]plugin.parameter`, and return the domain's settings.
 
-    Imports take seconds, so names are checked first, and then only the plugins that are named get described.
+    Imports take seconds, so names are checked first, against the source where it shows them.
     """
+    sources = Sources()
+
+    def keywords(plugin: Plugin) -> list[str] | None:
+        module, _, function = plugin.target.partition(":")
+        return sources.keywords(module, function)
+
     settings = {name: setting.default for name, setting in domain.settings.items()}
     parameters = []
     for key, value in values.items():
         owner, _, name = key.rpartition(".")
         if owner:
-            parameters += [(*found, name, value) for found in _owners(owner, key, plugins)]
+            for found in _owners(owner, key, plugins):
+                if (known := keywords(plugins[found])) is not None and name not in known:
+                    raise UsageError(f"{plugins[found]}: {unknown('parameter', name, known)}")
+                parameters.append((*found, name, value))
         elif name in settings:
             settings[name] = coerce(name, value, domain.settings[name])
         else:
-            sources = Sources()
-            known = {f"{p.name}.{k}" for p in plugins.values() for k in sources.keywords(*p.target.partition(":")[::2])}
-            raise unknown("setting", name, [*settings, *known])
+            dotted = {f"{plugin.name}.{keyword}" for plugin in plugins.values() for keyword in keywords(plugin) or ()}
+            raise unknown("setting", name, [*settings, *dotted])
     for axis, method, name, value in parameters:
         catalog.method(axis, method).override(name, value)
     return settings

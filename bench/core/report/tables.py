@@ -61,9 +61,10 @@ def describe(place: Place) -> str:
 
 
 def decimals(series: Sequence[Series | None]) -> int:
-    """Enough for three digits of a column's largest value, and for two of its median one."""
+    """Enough for three digits of a column's largest value or interval, and for two of its median one."""
     sizes = [abs(one.mean) for one in series if one and one.mean] or [1.0]
-    largest, middle = (math.floor(math.log10(size)) for size in (max(sizes), statistics.median(sizes)))
+    widest = max([*sizes, *(one.half_width or 0 for one in series if one)])
+    largest, middle = (math.floor(math.log10(size)) for size in (widest, statistics.median(sizes)))
     return min(max(3 if largest == 0 else 2 - largest, 1 - middle, 0), 8)
 
 
