@@ -4,13 +4,17 @@ The model is softmax(Â Â X W₁ W₂), so training sees only Z, the training n
 times something, hence W₁ = its start + Zᵀ C. Keeping C in place of W₁ makes a step cost the same on any size of graph.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack
 
-from bench.plugins.graph.graph import Floats, Ints
+from bench.plugins.graph.graph import Ints
 from bench.plugins.graph.poisoning.pairs import Normalised, PairGradient
+
+Matrix = NDArray[Any]
+"""Of float32, which numpy's types lose track of in a product."""
 
 
 class Goal(NamedTuple):
@@ -30,15 +34,15 @@ class Descent(NamedTuple):
 
 
 class _Step(NamedTuple):
-    combination: Floats
-    second: Floats
-    hidden: Floats
-    probabilities: Floats
-    error: Floats
+    combination: Matrix
+    second: Matrix
+    hidden: Matrix
+    probabilities: Matrix
+    error: Matrix
 
 
 def meta_gradient(
-    normalised: Normalised, features: csr_array, goal: Goal, start: list[Floats], descent: Descent
+    normalised: Normalised, features: csr_array, goal: Goal, start: list[Matrix], descent: Descent
 ) -> PairGradient:
     """Of the goal's loss, after training from the two weight matrices in `start`."""
     labels, train, train_weight = goal
@@ -62,7 +66,7 @@ def meta_gradient(
 class _Run:
     """One training on the rows `inputs`, recorded so that it can be walked backwards."""
 
-    def __init__(self, inputs: Floats, truth: Floats, start: list[Floats], descent: Descent) -> None:
+    def __init__(self, inputs: Matrix, truth: Matrix, start: list[Matrix], descent: Descent) -> None:
         self._inputs, self._start, self._descent = inputs, start[0], descent
         self._kernel = inputs @ inputs.T if len(inputs) <= 2 * inputs.shape[1] else None
         self._steps = []
@@ -79,18 +83,18 @@ class _Run:
         self._combination, self._first, self._second = combination, start[0] + inputs.T @ combination, second
         self.weights = self._first @ second
 
-    def input_gradient(self, on_weights: Floats) -> Floats:
+    def input_gradient(self, on_weights: Matrix) -> Matrix:
         """From a gradient for the trained `weights`. `on_x` is the gradient for x."""
         inputs, lr, momentum = self._inputs, self._descent.lr, self._descent.momentum
         on_first, on_second = on_weights @ self._second.T, self._first.T @ on_weights
         on_combination = inputs @ on_first
         on_velocity, on_second_velocity = np.zeros_like(on_combination), np.zeros_like(on_second)
-        on_hiddens: list[Floats] = []
+        on_hiddens = []
         for _, second, hidden, probabilities, error in reversed(self._steps):
             on_velocity = momentum * on_velocity - lr * on_combination
             on_second_velocity = momentum * on_second_velocity - lr * on_second
-            on_error: Floats = on_velocity @ second + hidden @ on_second_velocity
-            weighed: Floats = probabilities * on_error / len(inputs)
+            on_error = on_velocity @ second + hidden @ on_second_velocity
+            weighed = probabilities * on_error / len(inputs)
             on_logits = weighed - probabilities * _row_sums(weighed)
             on_hiddens.append(error @ on_second_velocity.T + on_logits @ second.T)
             on_second = on_second + on_velocity.T @ error + hidden.T @ on_logits
@@ -103,16 +107,16 @@ class _Run:
             through_kernel = (on_kernel + on_kernel.T) @ inputs
         return through_kernel + np.sum(on_hiddens, axis=0) @ self._start.T + self._combination @ on_first.T
 
-    def _kernel_times(self, thin: Floats) -> Floats:
+    def _kernel_times(self, thin: Matrix) -> Matrix:
         return self._inputs @ (self._inputs.T @ thin) if self._kernel is None else self._kernel @ thin
 
 
-def _softmax(logits: Floats) -> Floats:
+def _softmax(logits: Matrix) -> Matrix:
     # On the transpose, since numpy reduces slowly along a short last axis.
     by_class = np.ascontiguousarray(logits.T)
     powers = np.exp(by_class - by_class.max(axis=0))
     return np.ascontiguousarray((powers / powers.sum(axis=0)).T)
 
 
-def _row_sums(thin: Floats) -> Floats:
+def _row_sums(thin: Matrix) -> Matrix:
     return thin @ np.ones((thin.shape[1], 1), thin.dtype)
