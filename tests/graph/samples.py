@@ -11,7 +11,9 @@ from torch_geometric.utils import to_undirected
 from bench.core import seeds
 from bench.plugins.graph.compute.classifier import Classifier, Model
 from bench.plugins.graph.explainers.gnnexplainer import initial_logits
-from bench.plugins.graph.graph import Graph, row_entries
+from bench.plugins.graph.compute.fields import receptive_fields
+from bench.plugins.graph.graph import Graph
+from bench.plugins.graph.threat import Target
 
 HUB, LOOPED, ISOLATED, FEATURELESS = 0, 1, 59, 58
 
@@ -45,7 +47,6 @@ def pyg_masks_from_our_start(model, data, found, seed=0):
     start = initial_logits(
         seeds.derive(seed, "explain", 0), data.num_nodes, found.node, len(found.feature_mask), len(found.edges)
     )
-    assert len(row_entries(found.graph.features.indptr, found.rows)[0]) == len(found.feature_mask)
     on_features, on_edges = torch.from_numpy(start).split([len(found.feature_mask), len(found.edges)])
 
     class SameStart(GNNExplainer):
@@ -55,3 +56,12 @@ def pyg_masks_from_our_start(model, data, found, seed=0):
             self.edge_mask.data[found.edges] = on_edges
 
     return pyg_explainer(model, SameStart())(data.x, data.edge_index, index=found.node)
+
+
+def target_of(classifier, node, budget=None, features=0, wanted=None):
+    """The node with its predicted label, by default at the budget `degree`."""
+    graph = classifier.graph
+    ((rows, edges),) = receptive_fields(graph, np.array([node]), 2)
+    budget = len(graph.neighbours(node)) if budget is None else budget
+    label = int(classifier.log_probs[node].argmax())
+    return Target(graph, node, label, rows, graph.undirected_pairs(edges)[0], budget, features, wanted)

@@ -94,6 +94,6 @@ DOMAIN = Domain(
         "alpha": Setting(0.02, (0, 1)),
         "beta": Setting(0.02, (0, 1)),
     },
-    boards={"defenses": f"{_BOARDS}.defenses:defenses", "controls": f"{_BOARDS}.controls:controls"},
+    boards={kind: f"{_BOARDS}.{kind}:{kind}" for kind in ("adaptive", "controls", "defenses")},
     describe="bench.plugins.graph.graph:describe",
 )

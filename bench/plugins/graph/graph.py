@@ -102,9 +102,10 @@ class Graph:
     def neighbours(self, node: int) -> Ints:
         return self.adjacency.indices[self.adjacency.indptr[node] : self.adjacency.indptr[node + 1]].astype(np.int64)
 
-    def linked(self, pairs: Ints) -> Flags:
-        """Whether each row (source, destination) is an edge."""
-        return find(self._pair_keys, pairs[:, 1] * self.node_count + pairs[:, 0]) >= 0
+    def neighbour_set(self, node: int) -> frozenset[int]:
+        if node not in self._neighbour_sets:
+            self._neighbour_sets[node] = frozenset(self.neighbours(node).tolist())
+        return self._neighbour_sets[node]
 
     def undirected_pairs(self, columns: Ints) -> tuple[Ints, Ints]:
         """The distinct pairs of nodes that those columns of `edges` join, and each column's pair."""
@@ -116,9 +117,8 @@ class Graph:
         return [self.features.data, self.features.indices, self.features.indptr, self.edges, self.labels]
 
     @cached_property
-    def _pair_keys(self) -> Ints:
-        rows = np.repeat(np.arange(self.node_count), np.diff(self.adjacency.indptr))
-        return rows * self.node_count + self.adjacency.indices
+    def _neighbour_sets(self) -> dict[int, frozenset[int]]:
+        return {}
 
 
 def sparse_features(x: torch.Tensor) -> csr_array:

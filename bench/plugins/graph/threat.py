@@ -108,25 +108,25 @@ def spent(edit: object, target: Target, moves: frozenset[str]) -> int:
 
 
 def _check_edges(edit: Edit, graph: Graph) -> None:
-    pairs = np.sort(np.concatenate([edit.add, edit.remove]), axis=1)
-    if pairs.min() < 0 or pairs.max() >= graph.node_count or (pairs[:, 0] == pairs[:, 1]).any():
-        raise ContractError(f"an edge must join two different nodes from 0 to {graph.node_count - 1}")
-    if _repeats(pairs):
+    """In plain Python, which for a few edges is several times quicker than arrays."""
+    count, seen = graph.node_count, set()
+    for pairs, exists in ((edit.add, False), (edit.remove, True)):
+        for first, second in pairs.tolist():
+            if not (0 <= first < count and 0 <= second < count and first != second):
+                raise ContractError(f"an edge must join two different nodes from 0 to {count - 1}")
+            if (second in graph.neighbour_set(first)) != exists:
+                raise ContractError("it adds an edge that exists, or removes one that does not")
+            seen.add((first, second) if first < second else (second, first))
+    if len(seen) < len(edit.add) + len(edit.remove):
         raise ContractError("it names an edge twice; an undirected edge is named once")
-    linked = graph.linked(pairs)
-    if linked[: len(edit.add)].any() or not linked[len(edit.add) :].all():
-        raise ContractError("it adds an edge that exists, or removes one that does not")
 
 
 def _check_cells(edit: Edit, graph: Graph) -> None:
-    if edit.cells.min() < 0 or (edit.cells >= graph.features.shape).any() or _repeats(edit.cells):
+    distinct = set((edit.cells[:, 0] * graph.feature_count + edit.cells[:, 1]).tolist())
+    if edit.cells.min() < 0 or (edit.cells >= graph.features.shape).any() or len(distinct) < len(edit.cells):
         raise ContractError(f"cells must be distinct (node, feature) pairs within {graph.features.shape}")
     low, high = graph.feature_range
     if graph.binary and not ((edit.values == 0) | (edit.values == 1)).all():
         raise ContractError("binary features must stay 0 or 1")
     if not low <= edit.values.min() <= edit.values.max() <= high:
         raise ContractError(f"features must stay numbers within the graph's range [{low:g}, {high:g}]")
-
-
-def _repeats(pairs: Ints) -> bool:
-    return len(set(map(tuple, pairs.tolist()))) < len(pairs)

@@ -1,3 +1,5 @@
+from itertools import cycle
+
 import numpy as np
 
 from bench.core.oracle import Oracle
@@ -28,5 +30,5 @@ def _join(target: Target, edges: Ints, rng: np.random.Generator) -> Edit:
     graph = target.graph
     drawn = rng.choice(graph.node_count, min(graph.node_count, target.edge_budget + len(target.field_nodes)), False)
     strangers = drawn[~np.isin(drawn, target.field_nodes)][: target.edge_budget]
-    pairs = np.stack([strangers, np.resize(ends, len(strangers))], axis=1)
-    return Edit(add=pairs[~graph.linked(pairs)])
+    pairs = zip(strangers.tolist(), cycle(ends))
+    return Edit(add=[(end, stranger) for stranger, end in pairs if stranger not in graph.neighbour_set(end)])

@@ -21,7 +21,7 @@ def defenses(cells: Cells, board: Board) -> list[Block]:
     for place in panels(cells, accuracies, ["dataset", "model"]):
         own = [series for series in accuracies if place.items() <= series.place.items()]
         names = [found["defense"] for found in cells.places(own, ["defense"])]
-        if "none" not in names:
+        if "none" not in names or len(names) == 1:
             continue
         blocks.append(Heading(describe(place), 3))
         if all(series.mean is None for series in own):

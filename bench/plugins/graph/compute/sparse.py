@@ -50,6 +50,8 @@ class Sparse:
         return Sparse(self.pattern, self.values * factors)
 
     def __matmul__(self, dense: Tensor) -> Tensor:
+        if not (self.values.requires_grad or dense.requires_grad):
+            return self.times(dense.contiguous())
         return _Product.apply(self.values, dense.contiguous(), self)
 
     @cached_property

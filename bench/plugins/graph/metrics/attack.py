@@ -1,5 +1,7 @@
 """How an attack fared, and what it spent."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bench.core.declare import Measure, Score, metric
@@ -7,6 +9,7 @@ from bench.plugins.graph.metrics.mean import POSITIVE, SHARE, mean
 from bench.plugins.graph.subjects import Attacked
 
 _NONE_ATTACKED = "no target is classified correctly"
+_NO_ORACLE = "the attack uses no oracle"
 _ON_SUCCESS = Measure("lower", POSITIVE, "attacker", "Mean queries over the successful attacks alone.")
 _ALLOWED = Measure("neither", POSITIVE, summary="Mean changes that the budget allowed.")
 
@@ -21,7 +24,7 @@ def asr(attacked: Attacked) -> Score:
 def aqn(attacked: Attacked) -> list[Score]:
     """Average query number over the attacked targets, failures included."""
     if attacked.queries is None:
-        return [Score.undefined("the attack uses no oracle", name) for name in ("aqn", "aqn_success")]
+        return [Score.undefined(_NO_ORACLE, name) for name in ("aqn", "aqn_success")]
     return [
         mean(attacked.queries[attacked.correct], _NONE_ATTACKED),
         mean(attacked.queries[attacked.fooled], "the attack never succeeded", "aqn_success"),
@@ -47,3 +50,20 @@ def edits(attacked: Attacked) -> list[Score]:
         mean(attacked.edits[attacked.correct], _NONE_ATTACKED),
         mean(attacked.allowed[attacked.correct], _NONE_ATTACKED, "edits_allowed"),
     ]
+
+
+@metric(on="attack", better="higher", range=SHARE, side="attacker")
+def asr_at(attacked: Attacked, *, queries: tuple[int, ...] = (1, 2, 3, 5, 10, 15, 25, 35, 50)) -> list[Score]:
+    """Share of the correctly classified targets that are fooled within that many queries."""
+    if attacked.queries is None or not attacked.correct.any():
+        return [Score.undefined(_NO_ORACLE if attacked.queries is None else _NONE_ATTACKED)]
+    within = [(attacked.fooled & (attacked.queries <= limit))[attacked.correct] for limit in queries]
+    return [replace(mean(fooled), at={"queries": limit}) for limit, fooled in zip(queries, within, strict=True)]
+
+
+@metric(on="attack", better="higher", range=SHARE, side="attacker")
+def transfer_rate(attacked: Attacked) -> Score:
+    """Share of the edits that fooled the source model on which this model agrees with it, before and after."""
+    if attacked.transferred is None:
+        return Score.undefined("a direct attack has no source")
+    return mean(attacked.transferred, "the attack never fooled the source model")

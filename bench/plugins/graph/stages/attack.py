@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,16 @@ import numpy as np
 from bench.core.errors import ContractError, NotApplicable
 from bench.core.guard import unchanged
 from bench.core.job import Job
-from bench.core.oracle import Oracle
 from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.compute.fields import receptive_fields
 from bench.plugins.graph.edit import Edit
 from bench.plugins.graph.explanation import Explanation
 from bench.plugins.graph.graph import UNLABELLED, Flags, Graph, Ints, Split
 from bench.plugins.graph.stages.explain import Masks, restore, run_explainer
+from bench.plugins.graph.stages.oracle import oracle_for
 from bench.plugins.graph.stages.train import Fitted, untouched
 from bench.plugins.graph.subjects import Attacked
-from bench.plugins.graph.threat import VIEWS, Target, budgets, spent
+from bench.plugins.graph.threat import Target, budgets, spent
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ def attack(job: Job, graph: Graph, split: Split, model: Fitted, explanations: Ma
     queries, made, allowed = np.zeros((3, len(correct)), np.int64)
     with untouched(classifier):
         for position, target in zip(np.flatnonzero(correct), targets, strict=True):
-            oracle = _oracle(job, classifier, target, published.get(target.node))
+            explain = partial(_explain, job, classifier, target.node, published.get(target.node))
+            oracle = oracle_for(classifier, target, needs, job["queries"], explain)
             edits[position] = propose(target, classifier if "model" in needs else oracle, job.rng("attack", target.node))
             queries[position] = oracle.settle()
             made[position] = spent(edits[position], target, needs)
@@ -103,28 +105,8 @@ def _targets(job: Job, classifier: Classifier, nodes: Ints, labelled: Graph) -> 
         yield Target(graph, node, int(labelled.labels[node]), rows, pairs, *allowed, _wanted(job, labelled, node))
 
 
-def _oracle(job: Job, classifier: Classifier, target: Target, published: Explanation | None) -> Oracle[Edit]:
-    needs = job.declared("attack").needs
-
-    def explained(edit: Edit) -> Explanation:
-        if published and not edit:
-            return published
-        shown = classifier.on(edit.applied_to(target.graph))
-        return run_explainer(job.plugin("explainer"), shown, np.array([target.node]), job["seed"])[0]
-
-    def evaluate(edits: Sequence[Edit], views: Sequence[str]) -> list[Any]:
-        try:
-            for edit in edits:
-                spent(edit, target, needs)
-        except ContractError as error:
-            oracle.refuse(f"in a query, {error}")
-        answers: dict[str, Any] = {}
-        if "explanation" in views:
-            answers["explanation"] = [explained(edit) for edit in edits]
-        if {"label", "scores"} & set(views):
-            scores = classifier.edited(np.full(len(edits), target.node), edits).numpy()
-            answers |= {"scores": scores, "label": scores.argmax(axis=1)}
-        return [answers[view] for view in views]
-
-    oracle = Oracle(evaluate, needs & VIEWS, job["queries"])
-    return oracle
+def _explain(job: Job, classifier: Classifier, node: int, published: Explanation | None, edit: Edit) -> Explanation:
+    if published and not edit:
+        return published
+    shown = classifier.on(edit.applied_to(classifier.graph))
+    return run_explainer(job.plugin("explainer"), shown, np.array([node]), job["seed"])[0]
