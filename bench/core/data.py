@@ -15,6 +15,7 @@ class DataFile:
 
     `sha256` is that of the file at `url`. `copies` lists the checksums of other files with the same
     content, such as a re-compressed one. A file without `url` must be supplied; `hint` says how.
+    An empty `sha256` is for a file that is never unpickled and whose reader checks the content itself.
     """
 
     path: str
@@ -26,14 +27,14 @@ class DataFile:
     def fetch(self) -> Path:
         """The verified file. Raises `Unavailable` where it cannot be had."""
         if (folder := os.environ.get("BENCH_DATA")) and (supplied := Path(folder) / self.path).is_file():
-            if checksum(supplied) not in (self.sha256, *self.copies):
+            if self.sha256 and checksum(supplied) not in (self.sha256, *self.copies):
                 raise UsageError(
                     f"{supplied} is not the published file: its SHA-256 should be {self.sha256}. "
                     "Replace it, or remove it to have it downloaded."
                 )
             return supplied
         kept = cache_folder() / "data" / self.path
-        if not (kept.is_file() and checksum(kept) == self.sha256):
+        if not (kept.is_file() and self.sha256 in ("", checksum(kept))):
             self._download(kept)
         return kept
 
@@ -47,7 +48,7 @@ class DataFile:
 
         pooch.get_logger().setLevel("WARNING")
         try:
-            pooch.retrieve(self.url, self.sha256, destination.name, destination.parent, progressbar=True)
+            pooch.retrieve(self.url, self.sha256 or None, destination.name, destination.parent, progressbar=True)
         except (OSError, ValueError) as error:
             cause = "its checksum is wrong" if "hash of downloaded" in str(error) else type(error).__name__
             raise Unavailable(f"{missing} and its download failed ({cause}); get it from {self.url}") from error

@@ -10,8 +10,8 @@ from torch_geometric.utils import to_undirected
 
 from bench.core import seeds
 from bench.plugins.graph.compute.classifier import Classifier, Model
-from bench.plugins.graph.explainers.gnnexplainer import initial_logits
 from bench.plugins.graph.compute.fields import receptive_fields
+from bench.plugins.graph.explainers.gnnexplainer import initial_logits
 from bench.plugins.graph.graph import Graph
 from bench.plugins.graph.threat import Target
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
+from tqdm import tqdm
 
 from bench.core import seeds
 from bench.core.data import checksum
@@ -45,6 +46,8 @@ class Order(NamedTuple):
 def start(parent: int) -> None:
     """Leave Ctrl-C to the parent, and end when it does, however it dies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # By default any progress bar makes a semaphore, which a killed worker would leave behind with a warning.
+    tqdm.set_lock(threading.RLock())
 
     def watch() -> None:
         while os.getppid() == parent:

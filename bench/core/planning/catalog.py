@@ -41,8 +41,8 @@ class Method:
         try:
             for file in self.description.declaration.files:
                 if isinstance(file, DataFile):
-                    file.fetch()
-                    found[file.path] = file.sha256
+                    path = file.fetch()
+                    found[file.path] = file.sha256 or checksum(path)
                 elif Path(file).exists():
                     name = "/".join(Path(file).parts[-2:])
                     found[f"{name} ({len(found)})" if name in found else name] = checksum(Path(file))

@@ -122,9 +122,11 @@ class Graph:
 
 
 def sparse_features(x: torch.Tensor) -> csr_array:
-    matrix = x.detach().cpu().float().to_sparse_csr()
-    columns, starts = matrix.col_indices().int().numpy(), matrix.crow_indices().int().numpy()
-    return csr_array((matrix.values().numpy(), columns, starts), tuple(x.shape))
+    dense = x.detach().cpu().to_dense().float().numpy()
+    cells = np.flatnonzero(dense != 0)
+    starts = np.searchsorted(cells, np.arange(len(dense) + 1) * dense.shape[1])
+    columns = cells % dense.shape[1]
+    return csr_array((dense.ravel()[cells], columns.astype(np.int32), starts.astype(np.int32)), dense.shape)
 
 
 def row_entries(starts: NDArray[Any], rows: Ints) -> tuple[Ints, Ints]:

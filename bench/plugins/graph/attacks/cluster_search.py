@@ -33,14 +33,14 @@ def cluster_search(target: Target, oracle: Oracle[Edit], rng: np.random.Generato
 
 @attack(sees=["label", "explanation"], changes=["edges"], control="cluster-search")
 def cluster_search_explained(
-    target: Target, oracle: Oracle[Edit], rng: np.random.Generator, *, weight: Annotated[float, (0, 100)] = 0.3
+    target: Target, oracle: Oracle[Edit], rng: np.random.Generator, *, weight: Annotated[float, (0, 100)] = 0.15
 ) -> Edit:
     """cluster-search that spends its first query on the explanation, to learn which features uphold the label."""
     found, graph = published(oracle), target.graph
     counted = found.feature_mask > 0
     # A mask starts near one half, and rises for a feature that speaks for the label.
     votes = np.bincount(found.cells[counted, 1], found.feature_mask[counted] - 0.5, graph.feature_count)
-    upholding = weight * np.sign(votes) / np.sqrt(max(np.count_nonzero(votes), 1))
+    upholding = weight * np.sign(votes) / np.sqrt(np.count_nonzero(votes) or 1)
     search = _Search(target, Linear.of(graph.adjacency, graph.features @ upholding[:, None]))
     return first_success(target, oracle, (target.flip(flips) for _, flips in search.proposals()))
 

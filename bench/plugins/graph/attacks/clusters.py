@@ -63,7 +63,9 @@ def _find(content: _Content) -> Clusters:
     mean = features.mean(axis=0)[:, None]
     spread = np.sqrt(np.maximum(features.power(2).mean(axis=0)[:, None] - mean**2, 1e-12))
     weights = normalize((features.T @ normalize(inside, "l1", axis=0) - mean) / spread, axis=0)
-    return Clusters(weights, Linear.of(graph.adjacency, features @ weights), members, np.repeat(range(len(sizes)), sizes))
+    return Clusters(
+        weights, Linear.of(graph.adjacency, features @ weights), members, np.repeat(range(len(sizes)), sizes)
+    )
 
 
 def _embed(graph: Graph) -> Doubles:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from bench.core.planning.suite import Board
 from bench.core.report.blocks import Block, Bullets, Heading, Paragraph, Table
 from bench.core.report.series import Cells, Change, Series
 from bench.core.report.tables import decimals, describe, estimate, mark, panels
-from bench.core.planning.suite import Board
 from bench.plugins.graph.boards.worst_case import worst_case
 
 _ROUNDING = 1e-9

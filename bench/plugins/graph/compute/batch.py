@@ -41,7 +41,7 @@ class Batch:
         return self.sizes[0] + np.flatnonzero(self.fields.edges == LOOP)
 
     def __call__(self, mask: Tensor) -> Tensor:
-        return self.forward(*mask.split(self.sizes))  # type: ignore[arg-type]
+        return self.forward(*mask.split(self.sizes))
 
     def draw(self, sample: Callable[[int, int, int], Floats]) -> Floats:
         """A mask made target by target: `sample(node, features, edges)` gives that many values in all."""

@@ -14,7 +14,7 @@ from bench.plugins.graph.graph import Flags, Graph, Ints, find, row_entries
 LOOP = -1
 ADDED = -2
 BATCH_ENTRIES = 600_000
-"""Features and edges in one batch, by an upper bound. At about 100 bytes each, a batch stays near the processor's cache."""
+"""The most non-zero features and edges in a batch of several targets. Each takes about 100 bytes."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,9 @@ class Structure:
     def fields(self, targets: Ints, hops: int, changes: Changes | None = None) -> Fields:
         count = self.graph.node_count
         keys = frontier = np.arange(len(targets)) * count + targets
-        reach, counts, sources, edges = [len(keys)], [[0]], [], []
+        reach, counts = [len(keys)], [np.zeros(1, np.int64)]
+        sources: list[Ints] = []
+        edges: list[Ints] = []
         for _ in range(hops):
             incoming = self._incoming(frontier, changes)
             for collected, part in zip((counts, sources, edges), incoming, strict=True):

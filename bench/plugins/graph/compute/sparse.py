@@ -80,7 +80,7 @@ class _Product(torch.autograd.Function):
         return matrix.times(dense)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
         matrix, (dense,), gradient = ctx.matrix, ctx.saved_tensors, gradient.contiguous()
         of_values = dots(matrix.pattern, gradient, dense) if ctx.needs_input_grad[0] else None
         return of_values, matrix.transposed.times(gradient) if ctx.needs_input_grad[1] else None, None

@@ -28,7 +28,7 @@ class GCN(FieldNetwork):
         return x.log_softmax(dim=1)
 
     def projection(self) -> Tensor:
-        return self.convs[0].lin.weight.T  # type: ignore[union-attr]
+        return self.convs[0].lin.weight.T  # type: ignore[union-attr,return-value]
 
     def propagate(self, fields: Fields, projected: Tensor, overlay: Overlay = PLAIN) -> Tensor:
         hidden, matrix, mask = projected, None, overlay.edge_mask

@@ -48,7 +48,9 @@ def attack(job: Job, graph: Graph, split: Split, model: Fitted, explanations: Ma
         for position, target in zip(np.flatnonzero(correct), targets, strict=True):
             explain = partial(_explain, job, classifier, target.node, published.get(target.node))
             oracle = oracle_for(classifier, target, needs, job["queries"], explain)
-            edits[position] = propose(target, classifier if "model" in needs else oracle, job.rng("attack", target.node))
+            edits[position] = propose(
+                target, classifier if "model" in needs else oracle, job.rng("attack", target.node)
+            )
             queries[position] = oracle.settle()
             made[position] = spent(edits[position], target, needs)
             allowed[position] = target.edge_budget + target.feature_budget
