@@ -12,6 +12,7 @@ import torch
 from torch_geometric.utils import k_hop_subgraph
 
 from bench.plugins import graph
+from tests.graph.networks import LOCAL, LogSoftmax
 from tests.graph.samples import pyg_explainer
 
 NODES = 200
@@ -19,16 +20,27 @@ PEER_NODES = {"cora": 20, "citeseer": 20, "pubmed": 20, "photo": 5, "computers":
 
 
 @pytest.mark.parametrize("name", PEER_NODES)
-def test_gnnexplainer(name, benchmark, real_data):
-    torch.set_num_threads(1)
+def test_gcn(name, benchmark, real_data):
     data = graph.load(name)
-    model = graph.train(data)
+    compare(benchmark, name, graph.train(data), data, PEER_NODES[name])
+
+
+@pytest.mark.parametrize("name", ["cora", "citeseer"])
+@pytest.mark.parametrize("architecture", LOCAL)
+def test_own_model(architecture, name, benchmark, real_data):
+    data = graph.load(name)
+    model = graph.train(data, lambda *sizes: graph.Recipe(LOCAL[architecture][0](*sizes), epochs=10, lr=0.01))
+    compare(benchmark, f"{name}, {architecture}", LogSoftmax(model).eval(), data, 5, LOCAL[architecture][1] + 1)
+
+
+def compare(benchmark, name, model, data, peer_nodes, hops=3):
+    torch.set_num_threads(1)
     nodes = np.random.default_rng(0).choice(data.num_nodes, NODES, replace=False).tolist()
 
     def subgraph(node):
-        return k_hop_subgraph(node, 3, data.edge_index, relabel_nodes=True, num_nodes=data.num_nodes)
+        return k_hop_subgraph(node, hops, data.edge_index, relabel_nodes=True, num_nodes=data.num_nodes)
 
-    band = NODES // PEER_NODES[name]
+    band = NODES // peer_nodes
     sample = sorted(nodes, key=lambda node: len(subgraph(node)[0]))[band // 2 :: band]
     peer = pyg_explainer(model)
     started = time.process_time()

@@ -9,8 +9,10 @@ from torch_geometric.explain import Explainer, GNNExplainer
 from torch_geometric.utils import to_undirected
 
 from bench.core import seeds
-from bench.plugins.graph.compute.classifier import Classifier, Model
+from bench.plugins.graph.api import explain_nodes
+from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.compute.fields import receptive_fields
+from bench.plugins.graph.compute.model import private_copy
 from bench.plugins.graph.explainers.gnnexplainer import initial_logits
 from bench.plugins.graph.graph import Graph
 from bench.plugins.graph.threat import Target
@@ -33,7 +35,7 @@ def awkward_graph(binary=False):
 
 
 def classifier_of(model, data):
-    return Classifier(Model.of(model, data.num_features), Graph.from_pyg(data))
+    return Classifier.of(*private_copy(model), Graph.from_pyg(data))
 
 
 def pyg_explainer(model, algorithm=None):
@@ -42,7 +44,7 @@ def pyg_explainer(model, algorithm=None):
     return Explainer(copy.deepcopy(model), algorithm, "model", config, "attributes", "object")
 
 
-def pyg_masks_from_our_start(model, data, found, seed=0):
+def pyg_masks_from_our_start(model, data, found, epochs, seed=0):
     """PyG's GNNExplainer on the whole graph, started from the logits that `explain_nodes` drew."""
     start = initial_logits(
         seeds.derive(seed, "explain", 0), data.num_nodes, found.node, len(found.feature_mask), len(found.edges)
@@ -55,7 +57,14 @@ def pyg_masks_from_our_start(model, data, found, seed=0):
             self.node_mask.data[tuple(torch.from_numpy(found.cells.T))] = on_features
             self.edge_mask.data[found.edges] = on_edges
 
-    return pyg_explainer(model, SameStart())(data.x, data.edge_index, index=found.node)
+    return pyg_explainer(model, SameStart(epochs))(data.x, data.edge_index, index=found.node)
+
+
+def assert_pygs_masks(model, data, nodes, reference=None, epochs=100):
+    for found in explain_nodes(model, data, nodes, epochs=epochs):
+        ours, theirs = found.to_pyg(), pyg_masks_from_our_start(reference or model, data, found, epochs)
+        torch.testing.assert_close(ours.edge_mask, theirs.edge_mask, atol=1e-4, rtol=0)
+        torch.testing.assert_close(ours.node_mask, theirs.node_mask, atol=1e-4, rtol=0)
 
 
 def target_of(classifier, node, budget=None, features=0, wanted=None):

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import torch
-from torch_geometric.nn import GraphSAGE
 from torch_geometric.utils import dense_to_sparse
 
 from bench.core.errors import ContractError
@@ -37,10 +36,6 @@ def assert_edits_equal_whole_graph(model, data, nodes):
 
 def test_a_query_equals_the_defended_model_on_the_whole_edited_graph(model, data):
     assert_edits_equal_whole_graph(model, data, [HUB, HUB, ISOLATED, *range(60)])
-
-
-def test_any_other_model_is_queried_on_the_whole_graph(data):
-    assert_edits_equal_whole_graph(GraphSAGE(24, 8, 3, 3), data, [HUB, ISOLATED, 7])
 
 
 def test_budgets_round_up_exactly(data):

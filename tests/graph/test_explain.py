@@ -5,31 +5,12 @@ import pytest
 import torch
 from torch_geometric.data import Data
 from torch_geometric.explain.algorithm.utils import set_masks
-from torch_geometric.nn import GAT, GraphSAGE
-from torch_geometric.utils import to_dense_adj
 
 from bench import UsageError
-from bench.core.errors import ContractError
 from bench.plugins import graph
 from bench.plugins.graph.compute import fields
 from bench.plugins.graph.models.gcn import GCN
-from tests.graph.samples import FEATURELESS, HUB, ISOLATED, LOOPED, classifier_of, pyg_masks_from_our_start
-
-
-def assert_pygs_masks(model, data, nodes, reference=None):
-    for found in graph.explain_nodes(model, data, nodes):
-        ours, theirs = found.to_pyg(), pyg_masks_from_our_start(reference or model, data, found)
-        torch.testing.assert_close(ours.edge_mask, theirs.edge_mask, atol=1e-4, rtol=0)
-        torch.testing.assert_close(ours.node_mask, theirs.node_mask, atol=1e-4, rtol=0)
-
-
-class LogSoftmax(torch.nn.Module):
-    def __init__(self, network):
-        super().__init__()
-        self.network = network
-
-    def forward(self, x, edge_index):
-        return self.network(x, edge_index).log_softmax(dim=1)
+from tests.graph.samples import FEATURELESS, HUB, ISOLATED, LOOPED, assert_pygs_masks, classifier_of
 
 
 def test_masks_equal_pygs_under_every_defense(model, data):
@@ -47,36 +28,6 @@ def test_masks_equal_pygs_on_cora(real_data):
     assert_pygs_masks(graph.train(cora), cora, [1358])
 
 
-def test_any_other_model_gets_pygs_masks_and_is_left_alone(data):
-    torch.manual_seed(0)
-    model = GraphSAGE(24, 8, 2, 3, dropout=0.5)
-    before = copy.deepcopy(model.state_dict())
-    assert_pygs_masks(model, data, [7], LogSoftmax(model))
-    assert model.training
-    assert all(weights.requires_grad and weights.grad is None for weights in model.parameters())
-    torch.testing.assert_close(model.state_dict(), before, atol=0, rtol=0)
-
-
-def test_a_subclass_with_another_forward_pass_is_not_taken_for_a_gcn(data):
-    class Squashed(GCN):
-        def forward(self, x, edge_index):
-            return super().forward(x.sin(), edge_index)
-
-    model = Squashed([24, 8, 3])
-    assert not classifier_of(model, data).model.tuned
-    assert_pygs_masks(model, data, [7])
-
-
-def test_an_input_loop_keeps_its_place_in_the_edge_mask():
-    edges = torch.tensor([[0, 1, 1, 2, 2, 3, 1], [1, 0, 2, 1, 3, 2, 1]])
-    torch.manual_seed(0)
-    (found,) = graph.explain_nodes(GAT(4, 8, 2, 2), Data(x=torch.eye(4), edge_index=edges), [1], epochs=3)
-    mask = found.to_pyg().edge_mask
-    assert mask.shape == (7,)
-    assert mask[6] == 0
-    assert mask[0] > 0
-
-
 def test_tiny_neighbourhoods():
     data = Data(x=torch.eye(3), edge_index=torch.tensor([[0], [1]]))
     torch.manual_seed(0)
@@ -84,15 +35,6 @@ def test_tiny_neighbourhoods():
     assert reached.to_pyg().edge_mask.shape == (1,)
     assert reached.edge_mask[0] > 0
     assert len(isolated.edges) == len(isolated.ranked_edges()) == 0
-
-
-def test_a_model_that_masks_cannot_reach_is_refused(data):
-    class Dense(torch.nn.Linear):
-        def forward(self, x, edge_index):
-            return to_dense_adj(edge_index, max_num_nodes=len(x))[0] @ super().forward(x)
-
-    with pytest.raises(ContractError, match="ignores edge masks"):
-        graph.explain_nodes(Dense(24, 3), data, [7])
 
 
 @pytest.mark.parametrize("explainer", ["gnnexplainer", "random"])

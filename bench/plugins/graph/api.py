@@ -14,7 +14,8 @@ from bench.core import seeds
 from bench.core.discovery.registry import Registry
 from bench.core.errors import UsageError
 from bench.core.inspect_data import load_dataset
-from bench.plugins.graph.compute.classifier import Classifier, Model
+from bench.plugins.graph.compute.classifier import Classifier
+from bench.plugins.graph.compute.model import private_copy
 from bench.plugins.graph.explanation import Explanation
 from bench.plugins.graph.graph import Graph
 from bench.plugins.graph.stages.explain import run_explainer
@@ -60,7 +61,7 @@ def explain_nodes(
     wanted = np.array([int(node) for node in nodes], np.int64)
     if len(outside := wanted[(wanted < 0) | (wanted >= graph.node_count)]):
         raise UsageError(f"there is no node {outside[0]}: the graph's nodes are 0 to {graph.node_count - 1}")
-    classifier = Classifier(Model.of(model, graph.feature_count), graph)
+    classifier = Classifier.of(*private_copy(model), graph)
     return run_explainer(partial(_plugin("explainer", explainer), **params), classifier, wanted, seed)
 
 

@@ -92,6 +92,11 @@ class Graph:
         return not (self.adjacency != self.reverse_adjacency).nnz
 
     @cached_property
+    def looped(self) -> Ints:
+        """The nodes with an edge to themselves."""
+        return self.edges[0, self.edges[0] == self.edges[1]]
+
+    @cached_property
     def binary(self) -> bool:
         return bool((self.features.data == 1).all())
 
@@ -150,7 +155,7 @@ def describe(data: Data) -> dict[str, Any]:
         "nodes": graph.node_count,
         "directed_edges": graph.edges.shape[1],
         "undirected": graph.undirected,
-        "self_loops": int((graph.edges[0] == graph.edges[1]).sum()),
+        "self_loops": len(graph.looped),
         "isolated_nodes": int((graph.adjacency.sum(axis=0) + graph.adjacency.sum(axis=1) == 0).sum()),
         "features": graph.feature_count,
         "binary_features": graph.binary,

@@ -1,7 +1,7 @@
 """How a model is trained, and what a defense may change about it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
@@ -9,9 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from bench.core.errors import ContractError
-from bench.plugins.graph.compute.classifier import Classifier, Model, checked_output, hops_of
+from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.compute.cleaning import EdgeFilter
+from bench.plugins.graph.compute.model import Model, forget_graph
 from bench.plugins.graph.compute.network import FieldNetwork, runs_on_fields
+from bench.plugins.graph.compute.plain import log_probabilities
 from bench.plugins.graph.graph import Graph, Ints
 
 
@@ -24,7 +26,7 @@ class Training:
         self.labels = torch.tensor(classifier.graph.labels[nodes])
         self.edge_index = torch.tensor(classifier.cleaned.edges)
         self._graph = classifier.graph
-        self._fields = classifier.structure.whole(classifier.model.hops) if classifier.model.tuned else None
+        self._fields = classifier.structure.whole(self._tuned.hops) if classifier.model.tuned else None
 
     @cached_property
     def x(self) -> Tensor:
@@ -64,9 +66,9 @@ class Training:
         return projected if shift is None else projected + shift @ projection
 
     def _finish(self, start: Tensor) -> Tensor:
-        if self._fields is None:
-            return checked_output(self.network(start, self.edge_index), self._graph)
-        return checked_output(self._tuned.propagate(self._fields, start), self._graph)
+        graph, fields = self._graph, self._fields
+        output = self._tuned.propagate(fields, start) if fields else self.network(start, self.edge_index)
+        return log_probabilities(output, graph.node_count, classes=graph.class_count)
 
     def _nll(self, log_probs: Tensor) -> Tensor:
         return nn.functional.nll_loss(log_probs.index_select(0, self.nodes), self.labels)
@@ -82,6 +84,8 @@ class Recipe:
         network: Called as `network(x, edge_index)`, for logits or log-probabilities.
         loss: Gives one epoch's loss.
         keep_edges: Cleans the training graph, and every graph that the model is later shown.
+        hops: The receptive field that budgets and sparsity refer to. It is the model's to set, so that
+            it is the same under every defense.
     """
 
     network: nn.Module
@@ -90,17 +94,18 @@ class Recipe:
     weight_decay: float = 0.0
     loss: Callable[[Training], Tensor] = Training.loss
     keep_edges: EdgeFilter | None = None
+    hops: int = 2
 
 
 def build(model: Callable[..., Recipe], defense: Callable[..., Recipe], graph: Graph) -> Recipe:
     recipe = _checked(model(graph.feature_count, graph.class_count), "model")
-    return _checked(defense(recipe), "defense")
+    return replace(_checked(defense(recipe), "defense"), hops=recipe.hops)
 
 
 def fit(recipe: Recipe, graph: Graph, nodes: Ints) -> Classifier:
     """Train on the labels of `nodes`, and keep the last epoch's weights."""
-    network = recipe.network.train()
-    model = Model(network, recipe.keep_edges, hops_of(network), runs_on_fields(network, graph.feature_count))
+    network = forget_graph(recipe.network).train()
+    model = Model(network, recipe.keep_edges, recipe.hops, runs_on_fields(network, graph.feature_count))
     untrained = Classifier(model, graph)
     training = Training(untrained, nodes)
     optimizer = torch.optim.Adam(network.parameters(), recipe.lr, weight_decay=recipe.weight_decay, fused=True)
@@ -112,13 +117,7 @@ def fit(recipe: Recipe, graph: Graph, nodes: Ints) -> Classifier:
         loss.backward()
         optimizer.step()
     optimizer.zero_grad()
-    network.eval().requires_grad_(False)
-    # Asked again, since a change to `forward` may show only with trained weights.
-    tuned = model.tuned and runs_on_fields(network, graph.feature_count)
-    trained = Classifier(Model(network, model.keep, model.hops, tuned), graph, untrained.kept)
-    if trained.log_probs.isnan().any():
-        raise ContractError("the trained model's output holds NaN")
-    return trained
+    return Classifier.of(network, model.keep, graph, recipe.hops, untrained.kept)
 
 
 def _checked(recipe: object, kind: str) -> Recipe:

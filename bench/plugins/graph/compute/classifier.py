@@ -1,55 +1,26 @@
 """A trained model on one graph: its answers for nodes, for edited graphs and under masks."""
 
-import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
+from torch_geometric.nn import MessagePassing
 
 from bench.core.errors import ContractError
 from bench.plugins.graph.compute.batch import Batch
-from bench.plugins.graph.compute.cleaning import Cleaned, EdgeFilter, changes_after_cleaning, kept_edges
+from bench.plugins.graph.compute.cleaning import EdgeFilter, changes_after_cleaning, kept_edges
 from bench.plugins.graph.compute.fields import Fields, Structure
+from bench.plugins.graph.compute.model import Model, forget_graph
 from bench.plugins.graph.compute.network import FieldNetwork, Overlay, runs_on_fields
+from bench.plugins.graph.compute.plain import Subgraph, agrees, locality, log_probabilities
 from bench.plugins.graph.compute.sparse import Sparse
 from bench.plugins.graph.edit import Edit
 from bench.plugins.graph.explanation import Explanation
 from bench.plugins.graph.graph import Flags, Graph, Ints
-
-_USUAL_HOPS = 2
-
-
-@dataclass(frozen=True)
-class Model:
-    """A network in evaluation mode, with frozen weights, behind its defense's edge filter.
-
-    `hops` bounds the receptive field that budgets and sparsity refer to. `tuned` says that the
-    network runs on receptive fields; any other runs on the whole graph.
-    """
-
-    network: nn.Module
-    keep: EdgeFilter | None
-    hops: int
-    tuned: bool
-
-    @classmethod
-    def of(cls, module: nn.Module, feature_count: int) -> "Model":
-        """From any node classifier, which is copied and so left as it is."""
-        network, keep = (module.network, module.keep) if type(module) is Cleaned else (module, None)
-        network = copy.deepcopy(network).eval().requires_grad_(False)
-        return cls(network, keep, hops_of(network), runs_on_fields(network, feature_count))
-
-    def module(self) -> nn.Module:
-        return self.network if self.keep is None else Cleaned(self.network, self.keep).eval()
-
-
-def hops_of(network: nn.Module) -> int:
-    return next((part.hops for part in network.modules() if isinstance(part, FieldNetwork)), _USUAL_HOPS)
 
 
 class Classifier:
@@ -59,6 +30,20 @@ class Classifier:
         self.model = model
         self.graph = graph
         self._kept = kept
+
+    @classmethod
+    def of(
+        cls, network: nn.Module, keep: EdgeFilter | None, graph: Graph, hops: int = 2, kept: Flags | None = None
+    ) -> "Classifier":
+        """Freezes a trained network in evaluation mode, and finds the quickest route that gives its answers."""
+        forget_graph(network).eval().requires_grad_(False)
+        first = cls(Model(network, keep, hops, runs_on_fields(network, graph.feature_count)), graph, kept)
+        if first.log_probs.isnan().any():
+            raise ContractError("the model's output holds NaN")
+        if first.model.tuned:
+            return first
+        found = locality(network, first.cleaned, first.log_probs)
+        return cls(replace(first.model, locality=found), graph, first.kept)
 
     def on(self, graph: Graph) -> "Classifier":
         """The same model on another graph, which its defense cleans too."""
@@ -77,29 +62,31 @@ class Classifier:
 
     @cached_property
     def structure(self) -> Structure:
-        return Structure(self.graph, self.kept)
+        return Structure(self.graph, self.kept, loops=not self.model.tuned)
+
+    @cached_property
+    def projected(self) -> Tensor:
+        """Every node's features after a tuned network's first linear map."""
+        return Sparse.of(self.graph.features).times(self._projection)
 
     @cached_property
     def log_probs(self) -> Tensor:
         """For every node."""
         if self.model.tuned:
-            return self._network.propagate(self.structure.whole(self.model.hops), self.projected)
-        return self._plain(torch.from_numpy(self.graph.features.toarray()))
+            return self._tuned.propagate(self.structure.whole(self._hops), self.projected)
+        # As a user would call it, since the other routes are checked against this one.
+        output = self.model.network(torch.from_numpy(self.graph.features.toarray()), torch.tensor(self.cleaned.edges))
+        return log_probabilities(output, self.graph.node_count, classes=max(self.graph.class_count, 2))
 
     def edited(self, nodes: Ints, edits: Sequence[Edit]) -> Tensor:
         """Each node's log-probabilities on its own edited copy of the graph."""
-        if not self.model.tuned:
+        if not self._hops:
             pairs = zip(nodes, edits, strict=True)
             return torch.stack([self.on(edit.applied_to(self.graph)).log_probs[node] for node, edit in pairs])
         answers = []
-        for run in self.structure.batches(nodes, self.model.hops):
+        for run in self._runs(nodes):
             changes = changes_after_cleaning(edits[run], self.structure, self.model.keep)
-            fields = self.structure.fields(nodes[run], self.model.hops, changes)
-            projected = self.projected.index_select(0, torch.from_numpy(fields.nodes))
-            if fields.edited:
-                positions, features = fields.edited
-                projected[positions] = Sparse.of(features).times(self._projection)
-            answers.append(self._network.propagate(fields, projected))
+            answers.append(self._unmasked(self.structure.fields(nodes[run], self._hops, changes)))
         return torch.cat(answers)
 
     def masked(self, explanations: Sequence[Explanation]) -> Tensor:
@@ -110,61 +97,61 @@ class Classifier:
 
     def batches(self, nodes: Ints) -> Iterator[Batch]:
         """The nodes, in order, in batches for an explainer. Masks act on the cleaned graph."""
-        if self.model.tuned:
-            for run in self.structure.batches(nodes, self.model.hops):
-                fields = self.structure.fields(nodes[run], self.model.hops)
+        if not (self.model.tuned or self._reads_masks):
+            raise ContractError("the model ignores edge masks: it must pass its messages through PyG's layers")
+        if not self._hops:
+            yield from self._on_whole_graph(nodes)
+            return
+        for run in self._runs(nodes):
+            fields = self.structure.fields(nodes[run], self._hops)
+            if self.model.tuned:
                 yield Batch(nodes[run], fields, partial(self._masked_fields, fields))
-        else:
-            whole = self.structure.whole(1)
-            for node in nodes:
-                yield Batch(np.array([node]), whole, partial(self._masked_graph, whole, int(node)))
+            elif agrees((subgraph := self._subgraph(fields))(), self.log_probs[nodes[run]]):
+                yield Batch(nodes[run], fields, subgraph)
+            else:
+                yield from self._on_whole_graph(nodes[run])
 
     @property
-    def _network(self) -> FieldNetwork:
+    def _hops(self) -> int:
+        """How far the fields that the network runs on must reach; 0 if it needs the whole graph."""
+        return self._tuned.hops if self.model.tuned else self.model.locality.hops if self.model.locality else 0
+
+    def _runs(self, nodes: Ints) -> Iterator[slice]:
+        return self.structure.batches(nodes, self._hops, dense=bool(self.model.locality and self.model.locality.dense))
+
+    @property
+    def _tuned(self) -> FieldNetwork:
         return cast(FieldNetwork, self.model.network)
 
     @cached_property
     def _projection(self) -> Tensor:
-        return self._network.projection().contiguous()
+        return self._tuned.projection().contiguous()
 
-    @cached_property
-    def projected(self) -> Tensor:
-        """Every node's features after a tuned network's first linear map."""
-        return Sparse.of(self.graph.features).times(self._projection)
+    def _subgraph(self, fields: Fields) -> Subgraph:
+        return Subgraph(self.model.network, fields, bool(self.model.locality and self.model.locality.degrees))
 
-    @cached_property
-    def _edge_index(self) -> Tensor:
-        return torch.tensor(self.cleaned.edges)
+    def _unmasked(self, fields: Fields) -> Tensor:
+        if not self.model.tuned:
+            return self._subgraph(fields)()
+        projected = self.projected.index_select(0, torch.from_numpy(fields.nodes))
+        if fields.edited:
+            positions, features = fields.edited
+            projected[positions] = Sparse.of(features).times(self._projection)
+        return self._tuned.propagate(fields, projected)
 
     def _masked_fields(self, fields: Fields, feature_mask: Tensor, edge_mask: Tensor) -> Tensor:
         masked = fields.features.scaled(feature_mask)
-        return self._network.propagate(fields, masked @ self._projection, Overlay(masked, edge_mask))
+        return self._tuned.propagate(fields, masked @ self._projection, Overlay(masked, edge_mask))
 
-    def _masked_graph(self, whole: Fields, node: int, feature_mask: Tensor, edge_mask: Tensor) -> Tensor:
-        pattern = whole.features.pattern
-        x = torch.zeros(pattern.shape).index_put((pattern.rows, pattern.columns), whole.features.values * feature_mask)
-        proper = torch.from_numpy(np.flatnonzero(whole.edges >= 0))
-        columns = torch.from_numpy(whole.edges)[proper]
-        on_edges = torch.ones(len(self.kept)).index_put((columns,), edge_mask[proper])[torch.from_numpy(self.kept)]
-        set_masks(self.model.network, on_edges, self._edge_index, apply_sigmoid=False)
-        try:
-            if len(columns) and not self._reads_masks:
-                raise ContractError("the model ignores edge masks: it must pass its messages through PyG's layers")
-            return self._plain(x)[node : node + 1]
-        finally:
-            clear_masks(self.model.network)
+    def _on_whole_graph(self, nodes: Ints) -> Iterator[Batch]:
+        whole = self.structure.whole(1)
+        everyone = self._subgraph(whole)
+        for node in nodes.tolist():
+            yield Batch(np.array([node]), whole, lambda *masks, node=node: everyone(*masks)[[node]])  # type: ignore[misc]
 
     @cached_property
     def _reads_masks(self) -> bool:
-        return any(getattr(part, "explain", False) is True for part in self.model.network.modules())
-
-    def _plain(self, x: Tensor) -> Tensor:
-        return checked_output(self.model.network(x, self._edge_index), self.graph)
-
-
-def checked_output(output: Tensor, graph: Graph) -> Tensor:
-    """Log-probabilities, from logits or from log-probabilities."""
-    if output.dim() != 2 or len(output) != graph.node_count or output.shape[1] < graph.class_count:
-        expected = (graph.node_count, graph.class_count)
-        raise ContractError(f"the model's output has shape {tuple(output.shape)}, not nodes × classes {expected}")
-    return output.log_softmax(dim=1)
+        """A network that uses no edges at all has no edge mask to miss."""
+        if any(isinstance(part, MessagePassing) for part in self.model.network.modules()):
+            return True
+        return agrees(self.on(replace(self.graph, edges=self.graph.edges[:, :0])).log_probs, self.log_probs)

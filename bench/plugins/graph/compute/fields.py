@@ -95,11 +95,14 @@ class Fields:
 
 
 class Structure:
-    """A graph's edges by destination, less those that a defense drops. Every node has one loop."""
+    """A graph's edges by destination, less those that a defense drops. Every node has one loop.
 
-    def __init__(self, graph: Graph, kept: Flags | None = None) -> None:
+    A tuned network uses those in place of the input's own loops. `loops` keeps the input's as well.
+    """
+
+    def __init__(self, graph: Graph, kept: Flags | None = None, loops: bool = False) -> None:
         self.graph = graph
-        proper = graph.edges[0] != graph.edges[1]
+        proper = (graph.edges[0] != graph.edges[1]) | loops
         columns = np.flatnonzero(proper if kept is None else proper & kept)
         everyone = np.arange(graph.node_count)
         destinations = np.concatenate([everyone, graph.edges[1, columns]])
@@ -108,7 +111,7 @@ class Structure:
         self.edges = np.concatenate([np.full(len(everyone), LOOP), columns])[order]
         self.degrees = np.bincount(destinations)
         self.starts = np.concatenate([[0], np.cumsum(self.degrees)])
-        self._sizes: dict[int, Ints] = {}
+        self._sizes: dict[tuple[int, bool], Ints] = {}
 
     def whole(self, hops: int) -> Fields:
         """The graph itself, with every node as a target."""
@@ -119,9 +122,9 @@ class Structure:
     def has(self, sources: Ints, destinations: Ints) -> Flags:
         return find(self._pair_keys, destinations * self.graph.node_count + sources) >= 0
 
-    def batches(self, targets: Ints, hops: int) -> Iterator[slice]:
+    def batches(self, targets: Ints, hops: int, dense: bool = False) -> Iterator[slice]:
         """Runs of targets whose fields fit a batch. They depend on the data alone, never on free memory."""
-        totals = np.cumsum(self._size_bounds(hops)[targets])
+        totals = np.cumsum(self._size_bounds(hops, dense)[targets])
         start = 0
         while start < len(targets):
             allowance = BATCH_ENTRIES + (totals[start - 1] if start else 0)
@@ -180,14 +183,17 @@ class Structure:
     def _pair_keys(self) -> Ints:
         return np.sort(np.repeat(np.arange(len(self.degrees)), self.degrees) * len(self.degrees) + self.sources)
 
-    def _size_bounds(self, hops: int) -> Ints:
-        if hops not in self._sizes:
-            sizes = np.diff(self.graph.features.indptr) + 1
+    def _size_bounds(self, hops: int, dense: bool) -> Ints:
+        if (hops, dense) not in self._sizes:
+            sizes = np.diff(self.graph.features.indptr) + self.degrees
+            if dense:
+                # A row for each edge, of which eight values take as much memory as one entry.
+                sizes = sizes + self.degrees * self.graph.feature_count // 8
             whole = sizes.sum()
             for _ in range(hops):
                 sizes = np.minimum(np.add.reduceat(sizes[self.sources], self.starts[:-1], dtype=np.int64), whole)
-            self._sizes[hops] = sizes
-        return self._sizes[hops]
+            self._sizes[hops, dense] = sizes
+        return self._sizes[hops, dense]
 
 
 def receptive_fields(graph: Graph, nodes: Ints, hops: int) -> Iterator[tuple[Ints, Ints]]:

@@ -38,7 +38,7 @@ def relax(classifier: Classifier, node: int) -> Relaxed:
     everyone = Edit(add=np.stack([np.full(len(strangers), node), strangers], axis=1))
     changes = changes_after_cleaning([everyone], classifier.structure, model.keep)
     if model.tuned:
-        fields = classifier.structure.fields(np.array([node]), model.hops, changes)
+        fields = classifier.structure.fields(np.array([node]), cast(FieldNetwork, model.network).hops, changes)
         edges, added = fields.nodes[np.stack([fields.sources, fields.destinations])], fields.edges == ADDED
         weighted = _tuned(classifier, fields)
     else:

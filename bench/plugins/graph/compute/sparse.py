@@ -49,6 +49,13 @@ class Sparse:
     def scaled(self, factors: Tensor) -> "Sparse":
         return Sparse(self.pattern, self.values * factors)
 
+    def dense(self) -> Tensor:
+        return torch.zeros(self.pattern.shape).index_put((self.pattern.rows, self.pattern.columns), self.values)
+
+    def with_empty_row(self) -> "Sparse":
+        starts, columns = self.pattern.starts.numpy(), self.pattern.columns.numpy()
+        return Sparse(Pattern(np.append(starts, starts[-1]), columns, self.pattern.shape[1]), self.values)
+
     def __matmul__(self, dense: Tensor) -> Tensor:
         if not (self.values.requires_grad or dense.requires_grad):
             return self.times(dense.contiguous())

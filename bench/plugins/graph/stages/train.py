@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from bench.core.guard import unchanged
 from bench.core.job import Job
-from bench.plugins.graph.compute.classifier import Classifier, Model
+from bench.plugins.graph.compute.classifier import Classifier
+from bench.plugins.graph.compute.model import Model
 from bench.plugins.graph.graph import Flags, Graph, Split
 from bench.plugins.graph.subjects import Trained
 from bench.plugins.graph.training import build, fit

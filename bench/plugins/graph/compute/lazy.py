@@ -1,0 +1,142 @@
+"""Sparse features that an unmodified network takes for a dense matrix.
+
+Gathering, scaling and summing rows all commute with a linear layer. So they are put off until one is
+reached, and then done on its narrow output. Any other operation gets the dense matrix.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.utils._pytree import tree_map_only
+
+from bench.plugins.graph.compute.sparse import Sparse
+
+_Times = Callable[[Tensor | None], Tensor]
+"""The matrix times a dense one; with None, the matrix itself."""
+
+_QUESTIONS = {Tensor.size, Tensor.dim, Tensor.__len__, Tensor.numel, Tensor.is_floating_point} | {
+    getattr(Tensor, name).__get__ for name in ("shape", "ndim", "dtype", "device", "layout", "is_cuda", "is_sparse")
+}
+
+
+class Lazy(Tensor):
+    times: _Times
+    dense: Tensor | None
+    on_dense: Callable[[], None]
+
+    @staticmethod
+    def of(features: Sparse, on_dense: Callable[[], None] = lambda: None) -> Tensor:
+        """`on_dense` hears when the network needs the dense matrix after all."""
+
+        def times(weights: Tensor | None) -> Tensor:
+            return features.dense() if weights is None else features @ weights
+
+        return _lazy(features.pattern.shape, times, on_dense)
+
+    @classmethod
+    def __torch_function__(cls, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        with torch._C.DisableTorchFunctionSubclass():
+            if func in _QUESTIONS:
+                return func(*args, **kwargs)
+            if (rule := _RULES.get(func)) and (result := rule(*args, **kwargs)) is not None:
+                return result
+            args, kwargs = tree_map_only(Lazy, _densified, (args, kwargs))
+            return func(*args, **kwargs)
+
+
+def _lazy(shape: tuple[int, ...], times: _Times, on_dense: Callable[[], None]) -> Lazy:
+    made = torch.empty(1).expand(shape).as_subclass(Lazy)
+    made.times, made.dense, made.on_dense = times, None, on_dense
+    return made
+
+
+def _densified(x: Lazy) -> Tensor:
+    if x.dense is None:
+        x.on_dense()
+        x.dense = x.times(None)
+    return x.dense
+
+
+def _waits(x: object) -> bool:
+    """Once dense, a matrix may have been changed in place, and its recipe no longer holds."""
+    return isinstance(x, Lazy) and x.dense is None
+
+
+def _then(x: Lazy, rows: int, step: Callable[[Tensor], Tensor]) -> Lazy:
+    times = x.times
+    return _lazy((rows, x.shape[1]), lambda weights: step(times(weights)), x.on_dense)
+
+
+def _linear(x: Any, weight: Any, bias: Tensor | None = None) -> Tensor | None:
+    if not _waits(x) or isinstance(weight, Lazy) or weight.dim() != 2:
+        return None
+    return x.times(weight.T) if bias is None else x.times(weight.T) + bias
+
+
+def _matmul(x: Any, other: Any) -> Tensor | None:
+    return _linear(x, other.T) if _waits(x) and not isinstance(other, Lazy) and other.dim() == 2 else None
+
+
+def _dropout(x: Any, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor | None:
+    return None if training and p else x
+
+
+def _index_select(x: Any, dim: int, index: Tensor) -> Tensor | None:
+    return _then(x, len(index), lambda rows: rows.index_select(0, index)) if _waits(x) and dim in (0, -2) else None
+
+
+def _scaling(operation: Callable[[Tensor, Any], Tensor], commutes: bool) -> Callable[..., Tensor | None]:
+    def rule(x: Any, factor: Any, **options: Any) -> Tensor | None:
+        if commutes and not isinstance(x, Lazy):
+            x, factor = factor, x
+        if options or not _waits(x) or isinstance(factor, Lazy):
+            return None
+        if isinstance(factor, Tensor) and factor.shape == x.shape and factor.stride(1) == 0:
+            factor = factor[:, :1]
+        if getattr(factor, "shape", ()) not in ((), (1,), (1, 1), (x.shape[0], 1)):
+            return None
+        return _then(x, x.shape[0], lambda rows: operation(rows, factor))
+
+    return rule
+
+
+def _add(x: Any, other: Any, **options: Any) -> Tensor | None:
+    if options or not (_waits(x) and _waits(other) and x.shape == other.shape):
+        return None
+    first, second = x.times, other.times
+    return _lazy(x.shape, lambda weights: first(weights) + second(weights), x.on_dense)
+
+
+def _new_zeros(x: Any, *size: Any, **options: Any) -> Tensor | None:
+    shape = tuple(size[0]) if len(size) == 1 and not isinstance(size[0], int) else size
+    if options or shape[1:] != x.shape[1:]:
+        return torch.zeros(*size, **options)
+    return _lazy(shape, lambda weights: torch.zeros(shape[0], (x if weights is None else weights).shape[1]), x.on_dense)
+
+
+def _scatter_add(into: Any, dim: int, index: Tensor, source: Any) -> Tensor | None:
+    whole_rows = index.dim() == 2 and index.stride(1) == 0 and index.shape == source.shape
+    if not (_waits(into) and _waits(source) and dim in (0, -2) and whole_rows):
+        return None
+    before, added = into.times, source.times
+    into.times = lambda weights: before(weights).index_add(0, index[:, 0], added(weights))
+    return into
+
+
+_RULES: dict[Any, Callable[..., Tensor | None]] = {
+    functional.linear: _linear,
+    functional.dropout: _dropout,
+    Tensor.new_zeros: _new_zeros,
+    Tensor.new_ones: lambda _, *size, **options: torch.ones(*size, **options),
+    Tensor.expand_as: lambda x, like: None if isinstance(x, Lazy) else x.expand(like.shape),
+    Tensor.scatter_add_: _scatter_add,
+    **dict.fromkeys([Tensor.index_select, torch.index_select], _index_select),
+    **dict.fromkeys([Tensor.matmul, Tensor.__matmul__, torch.matmul, torch.mm], _matmul),
+    **dict.fromkeys([Tensor.mul, Tensor.__mul__, Tensor.__rmul__], _scaling(torch.mul, commutes=True)),
+    **dict.fromkeys([Tensor.div, Tensor.__truediv__], _scaling(torch.div, commutes=False)),
+    **dict.fromkeys([Tensor.add, Tensor.__add__], _add),
+}
