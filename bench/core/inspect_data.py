@@ -4,11 +4,11 @@ import pkgutil
 from collections.abc import Mapping
 from typing import Any
 
-from bench.core.discovery.describe import parameters_of
+from bench.core.discovery.describe import checked_options
 from bench.core.discovery.registry import Registry
-from bench.core.errors import BenchError, Unavailable, UsageError, unknown
+from bench.core.errors import BenchError, Unavailable, UsageError
 from bench.core.planning.suite import axis_values
-from bench.core.values import as_json, coerce
+from bench.core.values import as_json
 
 
 def load_dataset(domain_name: str, dataset: object, options: Mapping[str, Any] | None = None) -> Any:
@@ -21,12 +21,7 @@ def load_dataset(domain_name: str, dataset: object, options: Mapping[str, Any] |
         function = plugin.load()
     except ModuleNotFoundError as error:
         raise Unavailable(f"{plugin}: {error.name} is missing; {plugin.install_hint or 'install it'}") from error
-    parameters = parameters_of(function)
-    given = {} if plugin.name == name else {"path": name}
-    for key, value in (options or {}).items():
-        if key not in parameters:
-            raise unknown("option", key, parameters)
-        given[key] = coerce(key, value, parameters[key])
+    given = ({} if plugin.name == name else {"path": name}) | checked_options(function, options or {})
     try:
         return function(**given)
     except BenchError:

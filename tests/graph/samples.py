@@ -46,16 +46,15 @@ def pyg_explainer(model, algorithm=None):
 
 def pyg_masks_from_our_start(model, data, found, epochs, seed=0):
     """PyG's GNNExplainer on the whole graph, started from the logits that `explain_nodes` drew."""
-    start = initial_logits(
-        seeds.derive(seed, "explain", 0), data.num_nodes, found.node, len(found.feature_mask), len(found.edges)
-    )
-    on_features, on_edges = torch.from_numpy(start).split([len(found.feature_mask), len(found.edges)])
+    (batch,) = classifier_of(model, data).batches(np.array([found.node]))
+    (start,) = batch.explanations(initial_logits(batch, seeds.derive(seed, "explain", 0)).numpy())
+    on_features, on_edges = torch.from_numpy(start.feature_mask), torch.from_numpy(start.edge_mask)
 
     class SameStart(GNNExplainer):
         def _initialize_masks(self, x, edge_index):
             super()._initialize_masks(x, edge_index)
-            self.node_mask.data[tuple(torch.from_numpy(found.cells.T))] = on_features
-            self.edge_mask.data[found.edges] = on_edges
+            self.node_mask.data[tuple(torch.from_numpy(start.cells.T))] = on_features
+            self.edge_mask.data[start.edges] = on_edges
 
     return pyg_explainer(model, SameStart(epochs))(data.x, data.edge_index, index=found.node)
 

@@ -3,14 +3,16 @@ import copy
 import numpy as np
 import pytest
 import torch
+from scipy.stats import kstest
 from torch_geometric.data import Data
+from torch_geometric.explain import fidelity
 from torch_geometric.explain.algorithm.utils import set_masks
 
 from bench import UsageError
 from bench.plugins import graph
 from bench.plugins.graph.compute import fields
 from bench.plugins.graph.models.gcn import GCN
-from tests.graph.samples import FEATURELESS, HUB, ISOLATED, LOOPED, assert_pygs_masks, classifier_of
+from tests.graph.samples import FEATURELESS, HUB, ISOLATED, LOOPED, assert_pygs_masks, classifier_of, pyg_explainer
 
 
 def test_masks_equal_pygs_under_every_defense(model, data):
@@ -74,3 +76,34 @@ def test_wrong_calls_are_named(trained, data):
         graph.explain_nodes(trained("none"), data, [60])
     with pytest.raises(UsageError, match="did you mean 'gnnexplainer'"):
         graph.explain_nodes(trained("none"), data, [0], "gnnexplaner")
+    with pytest.raises(UsageError, match="did you mean 'epochs'"):
+        graph.explain_nodes(trained("none"), data, [0], epoch=3)
+    with pytest.raises(UsageError, match="edge weights"):
+        graph.explain_nodes(trained("none"), data.clone().update({"edge_weight": torch.rand(data.num_edges)}), [0])
+    for nodes in ([0.5], torch.arange(60) % 2):
+        with pytest.raises(UsageError, match=r"node numbers|look like a mask"):
+            graph.explain_nodes(trained("none"), data, nodes)
+
+
+@pytest.mark.parametrize(
+    "nodes", [torch.isin(torch.arange(60), torch.tensor([7, 9])), range(7, 10, 2), {7, 9}, np.array([7, 9])]
+)
+def test_nodes_may_be_numbers_or_a_mask(nodes, trained, data):
+    with torch.inference_mode():
+        assert {found.node for found in graph.explain_nodes(trained("none"), data, nodes, epochs=2)} == {7, 9}
+
+
+def test_pygs_metrics_take_an_explanation(trained, data):
+    (found,) = graph.explain_nodes(trained("none"), data, [7])
+    assert fidelity(pyg_explainer(trained("none")), found.to_pyg())[1] == 0
+
+
+def test_noise_is_uniform_and_stays_with_its_edge_when_others_go(trained, data):
+    fewer = Data(x=data.x, edge_index=data.edge_index[:, 20:])
+    before, after = (graph.explain_nodes(trained("none"), one, [HUB, 3], "random") for one in (data, fewer))
+    assert kstest(before[0].feature_mask, "uniform").pvalue > 0.01
+    first, other = (found.to_pyg().node_mask.flatten() for found in before)
+    both = (first > 0) & (other > 0)
+    assert abs(np.corrcoef(first[both], other[both])[0, 1]) < 0.15
+    kept = after[0].to_pyg().edge_mask
+    assert torch.equal(before[0].to_pyg().edge_mask[20:][kept > 0], kept[kept > 0])

@@ -69,6 +69,9 @@ def test_accuracy_and_edges_kept(trained, data, plain):
     assert_better(accuracy, Trained(plain, SPLIT), Trained(mislabelled, SPLIT))
     assert edges_kept(Trained(plain, SPLIT)).value == 1
     assert 0 < edges_kept(Trained(classifier_of(trained("jaccard"), data), SPLIT)).value < 1
+    similar = torch.cosine_similarity(*data.x[data.edge_index]) >= 0.1
+    guarded = edges_kept(Trained(classifier_of(trained("gnnguard"), data), SPLIT)).value
+    assert guarded == pytest.approx(float(similar.float().mean()))
 
 
 def test_keeping_everything_is_perfectly_faithful_and_keeping_nothing_is_not(model, data):
@@ -87,8 +90,8 @@ def test_sparsity_is_over_the_undefended_field(model, data):
     for found in subject.explanations:
         near, field = (k_hop_subgraph(found.node, hops, data.edge_index, num_nodes=60)[0] for hops in (1, 2))
         edges = (torch.isin(destinations, near) & (sources != destinations)).sum()
-        shares.append(np.count_nonzero(dense(found)) / (24 * len(field) + int(edges)))
-    assert sparsity(subject).value == pytest.approx(np.mean(shares))
+        shares.append([np.sum(dense(found) > floor) / (24 * len(field) + int(edges)) for floor in (0, 0.5)])
+    assert [score.value for score in sparsity(subject)] == pytest.approx(np.mean(shares, axis=0))
 
 
 @pytest.mark.parametrize("drop_edges", [0, 0.2])

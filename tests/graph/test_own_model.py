@@ -101,3 +101,13 @@ def test_a_model_without_edges_gets_an_empty_edge_mask(data):
     masks = found.to_pyg()
     assert not masks.edge_mask.any()
     assert masks.node_mask.any(dim=1).nonzero().tolist() == [[7]]
+
+
+def test_probabilities_are_not_taken_for_logits(data):
+    class Softmax(LogSoftmax):
+        def forward(self, x, edge_index):
+            return super().forward(x, edge_index).exp()
+
+    network = LOCAL["gcn"][0](24, 3)
+    plain, soft = (graph.explain_nodes(model, data, [7], epochs=25)[0] for model in (network, Softmax(network)))
+    torch.testing.assert_close(soft.edge_mask, plain.edge_mask, atol=1e-4, rtol=0)

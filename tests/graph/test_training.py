@@ -97,3 +97,10 @@ def test_labels_outside_the_training_nodes_do_not_matter(data):
 def test_a_broken_defense_is_told_what_is_wrong(defense, message, data):
     with pytest.raises(ContractError, match=message):
         graph.train(data, defense=defense)
+
+
+def test_training_nodes_may_be_a_mask_or_numbers(data):
+    masked, numbered = (
+        data.clone().update({"train_mask": nodes}) for nodes in (torch.arange(60) >= 40, torch.arange(40, 60))
+    )
+    assert torch.equal(*(graph.train(one)(data.x, data.edge_index) for one in (masked, numbered)))

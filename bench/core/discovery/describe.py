@@ -3,13 +3,15 @@
 import inspect
 import pkgutil
 import typing
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from bench.core.declare import Declaration, declaration_of
 from bench.core.domain import Setting
-from bench.core.errors import ContractError, Unavailable
+from bench.core.errors import ContractError, Unavailable, unknown
 from bench.core.job import Job
+from bench.core.values import coerce
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,15 @@ def parameters_of(function: Any) -> dict[str, Setting]:
         for name, parameter in signature.parameters.items()
         if parameter.default is not parameter.empty
     }
+
+
+def checked_options(function: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Values for a plugin that is called in this process, held against its parameters."""
+    parameters = parameters_of(function)
+    for name in options:
+        if name not in parameters:
+            raise unknown("option", name, parameters)
+    return {name: coerce(name, value, parameters[name]) for name, value in options.items()}
 
 
 def _setting(parameter: inspect.Parameter) -> Setting:

@@ -1,23 +1,25 @@
 """The graph domain's steps, one at a time, for notebooks and for a user's own model."""
 
-from collections.abc import Callable, Iterable
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Set
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 from torch_geometric.data import Data
 from torch_geometric.utils import index_to_mask
 
 from bench.core import seeds
+from bench.core.discovery.describe import checked_options
 from bench.core.discovery.registry import Registry
 from bench.core.errors import UsageError
 from bench.core.inspect_data import load_dataset
 from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.compute.model import private_copy
 from bench.plugins.graph.explanation import Explanation
-from bench.plugins.graph.graph import Graph
+from bench.plugins.graph.graph import Graph, node_numbers
 from bench.plugins.graph.stages.explain import run_explainer
 from bench.plugins.graph.stages.prepare import split_nodes
 from bench.plugins.graph.training import build, fit
@@ -41,8 +43,9 @@ def train(data: Data, model: Choice = "gcn", defense: Choice = "none", seed: int
     It learns from the nodes of `data.train_mask`, or without one from that seed's split.
     """
     graph = Graph.from_pyg(data)
-    nodes = np.flatnonzero(data.train_mask) if "train_mask" in data else split_nodes(graph, seed).train
-    if not len(nodes) or nodes.max() >= graph.node_count or graph.labels[nodes].min() < 0:
+    own = "train_mask" in data
+    nodes = node_numbers(data.train_mask, graph.node_count) if own else split_nodes(graph, seed).train
+    if not len(nodes) or graph.labels[nodes].min() < 0:
         raise UsageError("train_mask must mark at least one node, and only nodes that have a label in y")
     plugins = _plugin("model", model), _plugin("defense", defense)
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
@@ -58,11 +61,15 @@ def explain_nodes(
     `model` is any PyG node classifier, and is left as it is.
     """
     graph = Graph.from_pyg(data)
-    wanted = np.array([int(node) for node in nodes], np.int64)
-    if len(outside := wanted[(wanted < 0) | (wanted >= graph.node_count)]):
-        raise UsageError(f"there is no node {outside[0]}: the graph's nodes are 0 to {graph.node_count - 1}")
-    classifier = Classifier.of(*private_copy(model), graph)
-    return run_explainer(partial(_plugin("explainer", explainer), **params), classifier, wanted, seed)
+    wanted = node_numbers(list(nodes) if isinstance(nodes, Iterator | Set) else nodes, graph.node_count)
+    if "edge_attr" in data and "edge_attr" in inspect.signature(model.forward).parameters:
+        raise UsageError("the model would be called without the graph's edge_attr; use a Data without it")
+    function = _plugin("explainer", explainer)
+    options = checked_options(function, params)
+    with torch.inference_mode(False):
+        classifier = Classifier.of(*private_copy(model), graph.without_labels())
+        found = run_explainer(partial(function, **options), classifier, wanted, seed)
+    return [replace(one, prediction=classifier.log_probs) for one in found]
 
 
 def _plugin(kind: str, choice: Choice) -> Callable[..., Any]:

@@ -26,6 +26,8 @@ class Explanation:
     edge_mask: Floats
     rows: Ints
     feature_mask: Floats
+    prediction: torch.Tensor | None = field(default=None, repr=False)
+    """The model's log-probabilities for every node, which PyG's metrics ask for."""
 
     @classmethod
     def from_masks(
@@ -61,13 +63,17 @@ class Explanation:
         node_mask[tuple(self.cells.T)] = self.feature_mask
         edge_mask = np.zeros(self.graph.edges.shape[1], np.float32)
         edge_mask[self.edges] = self.edge_mask
-        return torch_geometric.explain.Explanation(
+        explanation = torch_geometric.explain.Explanation(
             x=data.x,
             edge_index=data.edge_index,
             node_mask=torch.from_numpy(node_mask),
             edge_mask=torch.from_numpy(edge_mask),
             index=torch.tensor([self.node]),
         )
+        if self.prediction is not None:
+            explanation.prediction, explanation.target = self.prediction, self.prediction.argmax(dim=1)
+        explanation._model_args = []
+        return explanation
 
     def check(self) -> None:
         for name, listed, count in (

@@ -1,6 +1,6 @@
 """A graph with sparse features, as every stage holds it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -40,6 +40,7 @@ class Graph:
     edges: Ints
     labels: Ints
     public: tuple[Ints, ...] = field(default=(), repr=False)
+    class_count: int = 0
 
     @classmethod
     def from_pyg(cls, data: Data) -> "Graph":
@@ -54,9 +55,15 @@ class Graph:
         labels = np.full(len(x), UNLABELLED) if data.y is None else data.y.cpu().numpy().astype(np.int64).ravel()
         if len(labels) != len(x):
             raise UsageError(f"y has {len(labels)} labels for {len(x)} nodes")
+        if (weights := getattr(data, "edge_weight", None)) is not None and (weights != 1).any():
+            raise UsageError("the graph has edge weights, which are not supported; use a Data without edge_weight")
         masks = [getattr(data, f"{part}_mask", None) for part in ("train", "val", "test")]
         whole = all(mask is not None and mask.dim() == 1 for mask in masks)
-        return cls(features, edges, labels, tuple(np.flatnonzero(mask) for mask in masks) if whole else ())  # type: ignore[arg-type]
+        public = tuple(node_numbers(mask, len(x)) for mask in masks) if whole else ()
+        return cls(features, edges, labels, public, int(labels.max(initial=UNLABELLED)) + 1)
+
+    def without_labels(self) -> "Graph":
+        return replace(self, labels=np.full_like(self.labels, UNLABELLED), public=())
 
     def to_pyg(self) -> Data:
         x = torch.from_numpy(self.features.toarray())
@@ -69,10 +76,6 @@ class Graph:
     @property
     def feature_count(self) -> int:
         return self.features.shape[1]
-
-    @property
-    def class_count(self) -> int:
-        return int(self.labels.max()) + 1
 
     @cached_property
     def adjacency(self) -> csr_array:
@@ -124,6 +127,20 @@ class Graph:
     @cached_property
     def _neighbour_sets(self) -> dict[int, frozenset[int]]:
         return {}
+
+
+def node_numbers(nodes: Any, count: int) -> Ints:
+    """From node numbers, or from a truth value for each node."""
+    given = np.atleast_1d(nodes.cpu() if isinstance(nodes, torch.Tensor) else nodes)
+    if given.dtype == bool and given.shape == (count,):
+        return np.flatnonzero(given)
+    if given.ndim != 1 or (len(given) and given.dtype.kind not in "iu"):
+        raise UsageError(f"expected node numbers or {count} truth values, not {given.dtype} of shape {given.shape}")
+    if len(given) == count > 2 and set(given.tolist()) <= {0, 1}:
+        raise UsageError("these zeros and ones look like a mask; convert it with .bool()")
+    if len(outside := given[(given < 0) | (given >= count)]):
+        raise UsageError(f"there is no node {outside[0]}: the graph's nodes are 0 to {count - 1}")
+    return given.astype(np.int64)
 
 
 def sparse_features(x: torch.Tensor) -> csr_array:

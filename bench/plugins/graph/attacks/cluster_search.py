@@ -62,7 +62,7 @@ def cluster_search_joint(target: Target, oracle: Oracle[Edit], rng: np.random.Ge
     return first_success(target, oracle, (joint(*proposal) for proposal in _Search(target).proposals()))
 
 
-@attack(sees=["scores"], changes=["edges"], control="genetic")
+@attack(sees=["scores"], changes=["edges"], control="cluster-search")
 def cluster_search_scores(target: Target, oracle: Oracle[Edit], rng: np.random.Generator) -> Edit:
     """cluster-search that regresses the scores on the clusters, and follows that fit at every other query."""
     search = _Search(target)

@@ -8,29 +8,48 @@ from bench.core.report.series import Cells, Series
 from bench.core.results import Record
 from bench.core.task import Status
 
+Attack = dict[str, str]
+"""The values of an attack's own axes, such as its budget."""
+
 
 class WorstCase(NamedTuple):
-    """By defense. All rest on the same attacks: those that ran against every one of them."""
+    """One defense and the undefended model, under the same attacks. `missing` names those without a result."""
 
-    accuracy: dict[str, Series]
-    attacks: list[dict[str, str]]
-
-
-def worst_case(cells: Cells, place: dict[str, str], defenses: list[str], where: dict[str, list[str]]) -> WorstCase:
-    where = where | {axis: [value] for axis, value in place.items()}
-    found: dict[str, dict[tuple[tuple[str, str], ...], Series]] = {}
-    for series in cells.select(["robust_accuracy"], where | {"defense": defenses}):
-        if series.mean is not None and all(record.detail for record in series.records):
-            attack = tuple(item for item in series.place.items() if item[0] != "defense" and item[0] not in place)
-            found.setdefault(series.place["defense"], {})[attack] = series
-    shared = [attack for attack in found.get("none", ()) if all(attack in own for own in found.values())]
-    accuracy = {defense: _survivors([own[attack] for attack in shared]) for defense, own in found.items() if shared}
-    return WorstCase(accuracy, [dict(attack) for attack in shared])
+    own: Series | None
+    baseline: Series | None
+    attacks: list[Attack]
+    missing: list[str]
 
 
-def _survivors(attacks: list[Series]) -> Series:
+def worst_cases(
+    cells: Cells, place: dict[str, str], defenses: list[str], where: dict[str, list[str]]
+) -> dict[str, WorstCase]:
+    """Over the attacks that the suite runs on every defense and that worked on `none`."""
+    where = where | {axis: [value] for axis, value in place.items()} | {"defense": defenses}
+    found: dict[str, dict[tuple[tuple[str, str], ...], Series]] = {defense: {} for defense in defenses}
+    for series in cells.select(["robust_accuracy"], where):
+        attack = tuple(item for item in series.place.items() if item[0] != "defense" and item[0] not in place)
+        found[series.place["defense"]][attack] = series
+    undefended = found["none"]
+    shared = [
+        key for key, series in undefended.items() if _usable(series) and all(key in own for own in found.values())
+    ]
+    cases = {}
+    for defense, own in found.items():
+        usable = [key for key in shared if _usable(own[key])]
+        missing = dict.fromkeys(dict(key)["attack"] for key in shared if key not in usable)
+        pair = (_survivors([side[key] for key in usable]) for side in (own, undefended))
+        cases[defense] = WorstCase(next(pair), next(pair), [dict(key) for key in usable], list(missing))
+    return cases
+
+
+def _usable(series: Series) -> bool:
+    return series.mean is not None and all(record.detail for record in series.records)
+
+
+def _survivors(attacks: list[Series]) -> Series | None:
     records = []
     for same_seed in zip(*(series.records for series in attacks), strict=True):
         robust = np.all([np.frombuffer(record.detail.encode(), "S1") == b"1" for record in same_seed], axis=0)
         records.append(Record((), same_seed[0].seed, "robust_accuracy", float(robust.mean()), len(robust), Status.OK))
-    return Series("robust_accuracy", {}, records)
+    return Series("robust_accuracy", {}, records) if records else None

@@ -6,24 +6,22 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from bench.plugins.graph.compute.fields import LOOP, Fields
 from bench.plugins.graph.explanation import Explanation
 from bench.plugins.graph.graph import Floats, Ints, find, row_entries
 
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
 
 @dataclass(eq=False)
-class Batch:
-    """All masks of a batch are one vector: first the fields' non-zero features, then their edge slots.
-
-    `forward` takes those two parts and gives each target's log-probabilities. A loop's mask must
-    be 1, since loops are the model's own and no part of an explanation.
-    """
+class Layout:
+    """The masks of some targets as one vector: first their fields' non-zero features, then their edge slots."""
 
     targets: Ints
     fields: Fields
-    forward: Callable[[Tensor, Tensor], Tensor]
 
     @cached_property
     def sizes(self) -> tuple[int, int]:
@@ -40,15 +38,17 @@ class Batch:
     def loops(self) -> Ints:
         return self.sizes[0] + np.flatnonzero(self.fields.edges == LOOP)
 
-    def __call__(self, mask: Tensor) -> Tensor:
-        return self.forward(*mask.split(self.sizes))
+    def noise(self, seed: int) -> Floats:
+        """Uniform in (0, 1). A value depends on the seed, its target and its own edge or feature, and on nothing else.
 
-    def draw(self, sample: Callable[[int, int, int], Floats]) -> Floats:
-        """A mask made target by target: `sample(node, features, edges)` gives that many values in all."""
-        mask = np.zeros(sum(self.sizes), np.float32)
-        for node, (_, on_features, _, on_edges) in zip(self.targets.tolist(), self._parts, strict=True):
-            mask[np.concatenate([on_features, on_edges])] = sample(node, len(on_features), len(on_edges))
-        return mask
+        So it is the same in any batch, under any defense, and on a graph that has lost other edges.
+        """
+        fields, rows = self.fields, self.fields.feature_rows
+        cells = np.repeat(fields.nodes, np.diff(rows.indptr)) * fields.graph.feature_count + rows.indices
+        pairs = fields.nodes[fields.sources] * fields.graph.node_count + fields.nodes[fields.destinations]
+        streams = _scramble(self.targets.astype(np.uint64) + np.uint64(seed))
+        bits = _scramble(streams[self.owners] + np.concatenate([cells, -1 - pairs]).view(np.uint64) * _GOLDEN)
+        return ((bits >> 41).astype(np.float32) + 0.5) / 2**23
 
     def explanations(self, mask: Floats) -> list[Explanation]:
         return [
@@ -78,6 +78,26 @@ class Batch:
             (fields.nodes[own], row_entries(fields.feature_rows.indptr, own)[0], fields.edges[at], self.sizes[0] + at)
             for own, at in fields.parts
         ]
+
+
+@dataclass(eq=False)
+class Batch(Layout):
+    """`forward` takes the two parts of a mask and gives each target's log-probabilities.
+
+    A loop's mask must be 1, since loops are the model's own and no part of an explanation.
+    """
+
+    forward: Callable[[Tensor, Tensor], Tensor]
+
+    def __call__(self, mask: Tensor) -> Tensor:
+        return self.forward(*mask.split(self.sizes))
+
+
+def _scramble(counters: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The output function of SplitMix64. NumPy's generators cannot be read at arbitrary positions in bulk."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        counters = (counters ^ (counters >> shift)) * np.uint64(factor)
+    return counters ^ (counters >> 31)
 
 
 def _lookup(keys: Ints, values: Floats, wanted: Ints) -> Floats:

@@ -56,6 +56,14 @@ class Classifier:
             return np.ones(self.graph.edges.shape[1], bool)
         return kept_edges(self.model.keep, self.graph.features, self.graph.edges) if self._kept is None else self._kept
 
+    @property
+    def used(self) -> Flags:
+        """Which of those a tuned network's first layer does not drop."""
+        used = self.kept.copy()
+        if self.model.tuned:
+            used[self.structure.edges[self._tuned.pruned(self.structure.whole(self._hops))]] = False
+        return used
+
     @cached_property
     def cleaned(self) -> Graph:
         return self.graph if self.model.keep is None else replace(self.graph, edges=self.graph.edges[:, self.kept])

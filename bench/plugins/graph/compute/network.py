@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from bench.plugins.graph.compute.fields import Fields, Structure
 from bench.plugins.graph.compute.sparse import Sparse
-from bench.plugins.graph.graph import Graph, sparse_features
+from bench.plugins.graph.graph import Flags, Graph, sparse_features
 
 
 class Overlay(NamedTuple):
@@ -39,6 +39,10 @@ class FieldNetwork(nn.Module, ABC):
     @abstractmethod
     def projection(self) -> Tensor:
         """The first linear map, as features × width."""
+
+    def pruned(self, fields: Fields) -> Flags:
+        """The slots that the first layer itself drops."""
+        return np.zeros(len(fields.edges), bool)
 
     @abstractmethod
     def propagate(self, fields: Fields, projected: Tensor, overlay: Overlay = PLAIN) -> Tensor:

@@ -13,8 +13,9 @@ from torch.nn.functional import normalize
 from bench.core.errors import NotApplicable
 from bench.plugins.graph.compute.cleaning import edge_chunks
 from bench.plugins.graph.compute.fields import LOOP, Fields
-from bench.plugins.graph.compute.network import Overlay
+from bench.plugins.graph.compute.network import PLAIN, Overlay
 from bench.plugins.graph.compute.sparse import Pattern, Sparse, dots
+from bench.plugins.graph.graph import Flags
 from bench.plugins.graph.models.gcn import GCN
 from bench.plugins.graph.training import Recipe
 
@@ -60,6 +61,9 @@ class GuardedGCN(GCN):
             on_edges, on_loops = weights.split([len(sources), len(x)])
             x = conv(x, edge_index, on_edges) + on_loops[:, None] * conv.lin(x)  # type: ignore[operator]
         return x.log_softmax(dim=1)
+
+    def pruned(self, fields: Fields) -> Flags:
+        return (self.slot_weights(fields, 0, torch.empty(0), PLAIN, None).values == 0).numpy()
 
     def slot_weights(
         self, fields: Fields, depth: int, hidden: Tensor, overlay: Overlay, previous: Sparse | None

@@ -1,14 +1,11 @@
 """Ying et al., GNNExplainer (NeurIPS 2019), as PyG computes it with an edge mask and a mask for each feature."""
 
 import math
-from functools import partial
 from typing import Annotated, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from bench.core import seeds
 from bench.plugins.graph.compute.batch import Batch
 from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.explanation import Explanation
@@ -21,12 +18,12 @@ _OPEN = 30.0
 
 
 class Penalties(NamedTuple):
-    """PyG's defaults. The edge size is a sum over the mask; the others are means."""
+    """The edge size is a sum over the mask; the others are means."""
 
-    edge_size: float = 0.005
-    edge_entropy: float = 1.0
-    feature_size: float = 1.0
-    feature_entropy: float = 0.1
+    edge_size: float
+    edge_entropy: float
+    feature_size: float
+    feature_entropy: float
 
 
 def gnnexplainer(
@@ -43,24 +40,23 @@ def gnnexplainer(
 ) -> list[Explanation]:
     """Learn small, nearly binary masks on edges and features that keep the predicted class."""
     penalties = Penalties(edge_size, edge_entropy, feature_size, feature_entropy)
-    start = partial(initial_logits, seed, classifier.graph.node_count)
     found = []
     for batch in classifier.batches(nodes):
-        found += batch.explanations(learn_masks(batch, batch.draw(start), epochs, lr, penalties))
+        found += batch.explanations(learn_masks(batch, initial_logits(batch, seed), epochs, lr, penalties))
     return found
 
 
-def initial_logits(seed: int, node_count: int, node: int, features: int, edges: int) -> Floats:
-    logits = seeds.stream(seed, node).standard_normal(features + edges, np.float32)
-    logits[:features] *= _FEATURE_SPREAD
-    logits[features:] *= math.sqrt(2 / node_count)
+def initial_logits(batch: Batch, seed: int) -> Tensor:
+    logits = torch.special.ndtri(torch.from_numpy(batch.noise(seed)))
+    logits[: batch.sizes[0]] *= _FEATURE_SPREAD
+    logits[batch.sizes[0] :] *= math.sqrt(2 / batch.fields.graph.node_count)
     return logits
 
 
 @torch.enable_grad()
-def learn_masks(batch: Batch, start: Floats, epochs: int, lr: float, penalties: Penalties) -> Floats:
+def learn_masks(batch: Batch, start: Tensor, epochs: int, lr: float, penalties: Penalties) -> Floats:
     """Every target has its own loss, and Adam works entry by entry, so targets do not affect each other."""
-    logits = torch.tensor(start)
+    logits = start.clone()
     logits[batch.loops] = _OPEN
     classes = batch(torch.ones_like(logits)).argmax(dim=1)
     optimizer = torch.optim.Adam([logits], lr, fused=True)

@@ -1,15 +1,11 @@
-import numpy as np
-
-from bench.core import seeds
+from bench.plugins.graph.compute.batch import Layout
 from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.explanation import Explanation
-from bench.plugins.graph.graph import Floats, Ints
+from bench.plugins.graph.graph import Ints
 
 
 def random(classifier: Classifier, nodes: Ints, seed: int) -> list[Explanation]:
-    """The control: uniform noise on the edges and non-zero features that reach the node."""
-
-    def sample(node: int, features: int, edges: int) -> Floats:
-        return seeds.stream(seed, node).random(features + edges, np.float32)
-
-    return [found for batch in classifier.batches(nodes) for found in batch.explanations(batch.draw(sample))]
+    """The control: uniform noise on the edges and non-zero features of the node's receptive field."""
+    structure, hops = classifier.structure, classifier.model.hops
+    layouts = (Layout(nodes[run], structure.fields(nodes[run], hops)) for run in structure.batches(nodes, hops))
+    return [found for layout in layouts for found in layout.explanations(layout.noise(seed))]

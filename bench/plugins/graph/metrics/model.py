@@ -14,5 +14,5 @@ def accuracy(trained: Trained) -> Score:
 
 @metric(on="model", better="neither", range=SHARE)
 def edges_kept(trained: Trained) -> Score:
-    """Share of the graph's edges that the defense's cleaning leaves; a network may still weigh some down."""
-    return mean(trained.classifier.kept, "the graph has no edges")
+    """Share of the graph's edges that the defense leaves, after its cleaning and its first layer's pruning."""
+    return mean(trained.classifier.used, "the graph has no edges")

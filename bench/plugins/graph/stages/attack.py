@@ -1,7 +1,7 @@
 """Attacking the targets. The attack proposes; budgets, queries and success are judged here."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.compute.fields import receptive_fields
 from bench.plugins.graph.edit import Edit
 from bench.plugins.graph.explanation import Explanation
-from bench.plugins.graph.graph import UNLABELLED, Flags, Graph, Ints, Split
+from bench.plugins.graph.graph import Flags, Graph, Ints, Split
 from bench.plugins.graph.stages.explain import Masks, restore, run_explainer
 from bench.plugins.graph.stages.oracle import oracle_for
 from bench.plugins.graph.stages.train import Fitted, untouched
@@ -36,8 +36,10 @@ def attack(job: Job, graph: Graph, split: Split, model: Fitted, explanations: Ma
         raise ContractError("an attack must declare its threat model with @graph.attack(sees=..., changes=...)")
     if needs & {"edges", "rewiring"} and not graph.undirected:
         raise NotApplicable("an attack on the structure needs an undirected graph")
+    if graph.adjacency.nnz + len(graph.looped) < graph.edges.shape[1]:
+        raise NotApplicable("an attack needs a graph without repeated edges")
     # Nothing that the attack is handed has the labels in it.
-    classifier = model.on(replace(graph, labels=np.full_like(graph.labels, UNLABELLED), public=()))
+    classifier = model.on(graph.without_labels())
     correct = _correct(classifier, graph, split)
     published = {found.node: found for found in restore(explanations or [], classifier.graph)}
     targets = _targets(job, classifier, split.targets[correct], graph)

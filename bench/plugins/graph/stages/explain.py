@@ -18,7 +18,7 @@ Masks = list[tuple[int, Ints, Floats, Ints, Floats]]
 
 
 def explain(job: Job, graph: Graph, split: Split, model: Fitted) -> Masks:
-    classifier = model.on(graph)
+    classifier = model.on(graph.without_labels())
     with untouched(classifier):
         found = run_explainer(job.plugin("explainer"), classifier, split.targets, job["seed"])
     return [(one.node, one.edges, one.edge_mask, one.rows, one.feature_mask) for one in found]
@@ -28,7 +28,7 @@ def score_explanations(job: Job, graph: Graph, split: Split, model: Fitted, expl
     classifier = model.on(graph)
 
     def again(other: Graph, run: int) -> list[Explanation]:
-        shown = classifier if other is graph else classifier.on(other)
+        shown = model.on(graph.without_labels()) if other is graph else classifier.on(other.without_labels())
         return run_explainer(job.plugin("explainer"), shown, split.targets, job["seed"], run)
 
     subject = Explained(classifier, split, restore(explanations, graph), again, job.rng("noise"))
