@@ -22,7 +22,7 @@ class Compared(NamedTuple):
 
     @property
     def difference(self) -> float | None:
-        own, baseline = (series and series.mean for series in (self.own, self.baseline))
+        own, baseline = (series.mean if series else None for series in (self.own, self.baseline))
         return None if own is None or baseline is None else own - baseline
 
     def __str__(self) -> str:

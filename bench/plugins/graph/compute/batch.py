@@ -97,7 +97,7 @@ def _scramble(counters: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """The output function of SplitMix64. NumPy's generators cannot be read at arbitrary positions in bulk."""
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         counters = (counters ^ (counters >> shift)) * np.uint64(factor)
-    return counters ^ (counters >> 31)
+    return counters ^ (counters >> np.uint64(31))
 
 
 def _lookup(keys: Ints, values: Floats, wanted: Ints) -> Floats:

@@ -155,7 +155,7 @@ class Classifier:
         whole = self.structure.whole(1)
         everyone = self._subgraph(whole)
         for node in nodes.tolist():
-            yield Batch(np.array([node]), whole, lambda *masks, node=node: everyone(*masks)[[node]])  # type: ignore[misc]
+            yield Batch(np.array([node]), whole, lambda *masks, node=node: everyone(*masks)[[node]])
 
     @cached_property
     def _reads_masks(self) -> bool:
