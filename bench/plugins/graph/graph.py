@@ -110,6 +110,10 @@ class Graph:
     def neighbours(self, node: int) -> Ints:
         return self.adjacency.indices[self.adjacency.indptr[node] : self.adjacency.indptr[node + 1]].astype(np.int64)
 
+    def linked(self, pairs: Ints) -> Flags:
+        """Whether each row (source, destination) is an edge."""
+        return self.adjacency[pairs[:, 1], pairs[:, 0]] != 0 if len(pairs) else np.zeros(0, bool)
+
     def neighbour_set(self, node: int) -> frozenset[int]:
         if node not in self._neighbour_sets:
             self._neighbour_sets[node] = frozenset(self.neighbours(node).tolist())

@@ -101,13 +101,13 @@ def spent(edit: object, target: Target, moves: frozenset[str]) -> int:
             allowed = f"its budget is {budget}" if budget else "it may change none"
             raise ContractError(f"it changed {count} {name} for node {target.node}, but {allowed}")
     if edges:
-        _check_edges(edit, target.graph)
+        check_edges(edit, target.graph)
     if len(edit.cells):
         _check_cells(edit, target.graph)
     return edges + len(edit.cells)
 
 
-def _check_edges(edit: Edit, graph: Graph) -> None:
+def check_edges(edit: Edit, graph: Graph) -> None:
     """In plain Python, which for a few edges is several times quicker than arrays."""
     count, seen = graph.node_count, set()
     for pairs, exists in ((edit.add, False), (edit.remove, True)):

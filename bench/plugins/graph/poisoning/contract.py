@@ -15,7 +15,7 @@ from bench.core.declare import Function, declare
 from bench.core.errors import ContractError, NotApplicable
 from bench.plugins.graph.edit import Edit
 from bench.plugins.graph.graph import UNLABELLED, Graph, Ints, Split
-from bench.plugins.graph.threat import _check_edges
+from bench.plugins.graph.threat import check_edges
 
 _THREAT = "sees training labels; poisons edges"
 
@@ -80,5 +80,5 @@ def checked(edit: object, exposed: Exposed) -> Edit:
     if (count := len(edit.add) + len(edit.remove)) > exposed.edge_budget:
         raise ContractError(f"it changed {count} edges, but its budget is {exposed.edge_budget}")
     if edit:
-        _check_edges(edit, exposed.graph)
+        check_edges(edit, exposed.graph)
     return edit
