@@ -84,6 +84,7 @@ class Recipe:
         network: Called as `network(x, edge_index)`, for logits or log-probabilities.
         loss: Gives one epoch's loss.
         keep_edges: Cleans the training graph, and every graph that the model is later shown.
+        training_graph: Changes the graph for training alone. It is given no labels.
         hops: The receptive field that budgets and sparsity refer to. It is the model's to set, so that
             it is the same under every defense.
     """
@@ -94,6 +95,7 @@ class Recipe:
     weight_decay: float = 0.0
     loss: Callable[[Training], Tensor] = Training.loss
     keep_edges: EdgeFilter | None = None
+    training_graph: Callable[[Graph], Graph] | None = None
     hops: int = 2
 
 
@@ -107,7 +109,10 @@ def fit(recipe: Recipe, graph: Graph, nodes: Ints) -> Classifier:
     network = forget_graph(recipe.network).train()
     model = Model(network, recipe.keep_edges, recipe.hops, runs_on_fields(network, graph.feature_count))
     untrained = Classifier(model, graph)
-    training = Training(untrained, nodes)
+    shown = untrained
+    if recipe.training_graph:
+        shown = untrained.on(replace(recipe.training_graph(graph.without_labels()), labels=graph.labels))
+    training = Training(shown, nodes)
     optimizer = torch.optim.Adam(network.parameters(), recipe.lr, weight_decay=recipe.weight_decay, fused=True)
     for epoch in range(recipe.epochs):
         optimizer.zero_grad()
