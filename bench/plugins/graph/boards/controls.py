@@ -20,7 +20,7 @@ def controls(cells: Cells, board: Board) -> list[Block]:
         for place in panels(cells, series, board.columns):
             own = [one for one in series if one.metric == metric and place.items() <= one.place.items()]
             pairs = [_pooled_pair(cells, own, name) for name in names]
-            header.append(f"{metric} gain at {describe(place)}" if place else f"{metric} gain")
+            header.append(f"Δ {metric} at {describe(place)}" if place else f"Δ {metric}")
             columns.append(
                 [_difference(*pair) + mark(change) for pair, change in zip(pairs, cells.changes(pairs), strict=True)]
             )
