@@ -1,0 +1,48 @@
+"""Loading data and fitting a generator, for notebooks and scripts."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bench.core import seeds
+from bench.core.declare import Declaration, declaration_of
+from bench.core.discovery.describe import parameters_of
+from bench.core.discovery.registry import Registry
+from bench.core.errors import Unavailable, UsageError, unknown
+from bench.core.inspect_data import load_dataset
+from bench.core.values import coerce
+from bench.plugins.ehr.contracts import Training
+from bench.plugins.ehr.data.cohort import Cohort, Encoding
+from bench.plugins.ehr.data.microdata import Microdata
+from bench.plugins.ehr.fitted import Fitted
+
+
+def load(dataset: str | Path, **options: Any) -> Cohort | Microdata:
+    """A data set by its name, or your own file or MIMIC folder by its path, with the reader's options."""
+    return load_dataset("ehr", dataset, options)
+
+
+def fit(
+    cohort: Cohort, generator: str = "next-code", *, encoding: Encoding = "binary", seed: int = 0, **parameters: Any
+) -> Fitted:
+    """Train a generator on all of a cohort. For data that will leave the house, use `synthesize`."""
+    train, declared = installed("generator", generator, parameters)
+    if "control rows" in declared.needs:
+        raise UsageError(f"{generator} is a control that exists only in a suite")
+    sampler = train(Training(cohort.matrix(encoding).copy(), encoding), seeds.stream(seed, "fit"))
+    return Fitted(sampler, cohort.codes, encoding)
+
+
+def installed(kind: str, name: str, parameters: Mapping[str, Any]) -> tuple[Callable[..., Any], Declaration]:
+    """The plugin of that name with its parameters checked and filled in, and what it declares."""
+    plugin = Registry().find(kind, name, "ehr")
+    try:
+        function = plugin.load()
+    except ModuleNotFoundError as error:
+        raise Unavailable(f"{plugin}: {error.name} is missing; {plugin.install_hint or 'install it'}") from error
+    settings = parameters_of(function)
+    for key in parameters.keys() - settings.keys():
+        raise unknown(f"parameter of {name}", key, settings)
+    values = {key: coerce(key, value, settings[key]) for key, value in parameters.items()}
+    return partial(function, **values), declaration_of(function)

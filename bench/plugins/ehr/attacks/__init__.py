@@ -1,0 +1,1 @@
+"""Attacks on synthetic patients and on anonymised tables, one a file."""

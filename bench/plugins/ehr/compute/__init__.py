@@ -1,0 +1,1 @@
+"""Computations on sparse patient matrices that several methods share."""

@@ -1,0 +1,42 @@
+"""A patient's demographic columns, as a few coarse categories."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bench.plugins.ehr.data.layout import Layout
+from bench.plugins.ehr.data.tables import TextTable, is_missing, plain_name
+
+MAX_CATEGORIES = 60
+_AGE_NAMES = ("age", "anchorage", "ageyears", "patientage")
+_YEARS_PER = {"year": 1.0, "month": 1 / 12, "week": 7 / 365, "day": 1 / 365}
+
+
+def demographics_of(
+    table: TextTable, names: str, layout: Layout, keys: "pd.Series[Any]", patients: pd.Index
+) -> pd.DataFrame:
+    """The values in each patient's first row. Ages in numbers become ten-year bands."""
+    first = table.frame[~keys.duplicated()]
+    columns = {}
+    for name in table.columns(names, "demographics"):
+        if name in layout.used:
+            raise table.error(f"{name} holds the patient or the codes, so it cannot be among the demographics")
+        values = first[name].mask(is_missing(first[name]), "")
+        if plain_name(name) in _AGE_NAMES:
+            values = _age_bands(values, first)
+        if values.nunique() > MAX_CATEGORIES:
+            raise table.error(
+                f"{name} has {values.nunique():,} values, and a demographic column may have {MAX_CATEGORIES}; band it"
+            )
+        columns[name] = values
+    return pd.DataFrame(columns).set_axis(keys[first.index]).reindex(patients, fill_value="").reset_index(drop=True)
+
+
+def _age_bands(ages: "pd.Series[str]", rows: pd.DataFrame) -> "pd.Series[str]":
+    """Everyone from 90 up shares one band, since so few are that old."""
+    years = pd.to_numeric(ages.str.replace(",", "."), errors="coerce")
+    for unit in (name for name in rows.columns if plain_name(name) in ("ageunit", "ageunits")):
+        years = years * rows[unit].str.lower().str.rstrip("s").map(_YEARS_PER).fillna(1.0)
+    bands = {start: f"{start}-{start + 9}" for start in range(0, 90, 10)} | {90: "90+"}
+    return (np.floor(years.clip(0, 90) / 10) * 10).map(bands).where(years.notna(), ages).astype(str)

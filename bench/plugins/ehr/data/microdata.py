@@ -1,0 +1,148 @@
+"""A table with one row a person, and the role of each of its columns."""
+
+import csv
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bench.core.errors import UsageError
+from bench.plugins.ehr.data.tables import MISSING, TextTable, plain_name
+
+ANYTHING = "*"
+MAX_VALUES = 5_000
+MAX_HIERARCHY_BYTES = 10 * 2**20
+Hierarchy = Mapping[str, tuple[str, ...]]
+"""For each value, its ever coarser names."""
+
+
+@dataclass(frozen=True)
+class Microdata:
+    """All cells are text.
+
+    Args:
+        quasi: The quasi-identifiers: what an attacker may know of a person.
+        sensitive: What the attacker wants to learn.
+        target: What an analyst wants to predict.
+        identifiers: Columns that name a person outright.
+    """
+
+    frame: pd.DataFrame
+    quasi: tuple[str, ...]
+    sensitive: str = ""
+    target: str = ""
+    identifiers: tuple[str, ...] = ()
+    hierarchies: Mapping[str, Hierarchy] = field(default_factory=dict)
+    notes: Mapping[str, Any] = field(default_factory=dict)
+    separator: str = ","
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def take(self, rows: Any) -> "Microdata":
+        return replace(self, frame=self.frame.iloc[rows].reset_index(drop=True))
+
+    def without_identifiers(self) -> pd.DataFrame:
+        return self.frame.drop(columns=list(self.identifiers))
+
+    def values(self, column: str) -> "Values":
+        return Values(self.frame[column], self.hierarchies.get(column, {}))
+
+    def secret(self) -> "Values":
+        """The sensitive column, for the methods that cannot work without one."""
+        if not self.sensitive:
+            raise UsageError("this method needs a sensitive column; set the option sensitive")
+        return self.values(self.sensitive)
+
+
+class Values:
+    """The distinct values of a column, in an order that keeps like ones together.
+
+    `numbers` is None unless every value but the missing ones is a number; those come last, as NaN.
+    """
+
+    def __init__(self, cells: "pd.Series[str]", hierarchy: Hierarchy) -> None:
+        distinct = [str(value) for value in cells.unique()]
+        known = [value for value in distinct if value.upper() not in MISSING]
+        numbers = dict(zip(known, pd.to_numeric(pd.Series(known, dtype=object), errors="coerce"), strict=True))
+        self.hierarchy = hierarchy
+        self.numbers = None
+        if known and np.isfinite(list(numbers.values())).all():
+            self.names = sorted(distinct, key=lambda value: (numbers.get(value, np.inf), value))
+            self.numbers = np.array([numbers.get(value, np.nan) for value in self.names], float)
+        else:
+            self.names = sorted(distinct, key=lambda value: (*reversed(hierarchy.get(value, ())), value))
+        self.of_row = pd.Index(self.names).get_indexer(pd.Index(cells))
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+def microdata_of(
+    table: TextTable, quasi: str, sensitive: str, target: str, identifiers: str, keep: str, hierarchies: str
+) -> Microdata:
+    """Columns that are given no role are left out, since any of them might identify someone."""
+    roles = {
+        option: table.columns(names, option)
+        for option, names in {"quasi": quasi, "sensitive": sensitive, "identifiers": identifiers}.items()
+    }
+    named = [name for names in roles.values() for name in names]
+    if twice := [name for name in named if named.count(name) > 1]:
+        raise table.error(f"{twice[0]} is given two roles among quasi, sensitive and identifiers")
+    if not roles["quasi"] or len(roles["sensitive"]) > 1:
+        raise table.error("name at least one column in the option quasi, and at most one in sensitive")
+    predicted = table.column(target, "target") if target else ""
+    if predicted in (*roles["quasi"], *roles["identifiers"]):
+        raise table.error(f"{predicted} cannot be both the target and an identifier or quasi-identifier")
+    used = {*named, predicted, *table.columns(keep, "keep")}
+    frame = table.frame[[name for name in table.frame.columns if name in used]]
+    if roles["identifiers"] and (again := frame.duplicated(list(roles["identifiers"]))).any():
+        raise table.error(
+            f"row {again.idxmax()} below the header repeats an earlier row's {', '.join(roles['identifiers'])}; "
+            "the guarantees count rows, so keep one row for each person"
+        )
+    for name in filter(None, (*roles["quasi"], *roles["sensitive"], predicted)):
+        if (count := frame[name].nunique()) > MAX_VALUES:
+            raise table.error(f"{name} has {count:,} values, and {MAX_VALUES:,} is the limit; round or band it first")
+    found = _find_hierarchies(Path(hierarchies), frame[list(roles["quasi"])]) if hierarchies else {}
+    notes = {"columns_left_out": [name for name in table.frame.columns if name not in used]}
+    secret = "".join(roles["sensitive"])
+    frame = frame.reset_index(drop=True)
+    return Microdata(frame, roles["quasi"], secret, predicted, roles["identifiers"], found, notes, table.separator)
+
+
+def read_hierarchy(path: Path) -> Hierarchy:
+    """ARX's format: no header, and on each line a value and then its ever coarser names."""
+    try:
+        if path.stat().st_size > MAX_HIERARCHY_BYTES:
+            raise UsageError(f"{path}: a hierarchy may have {MAX_HIERARCHY_BYTES // 2**20} MiB at most")
+        lines = path.read_text("utf-8-sig").splitlines()
+        separator = max(";,\t", key=lambda mark: sum(mark in line for line in lines))
+        rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator)]
+    except (OSError, UnicodeDecodeError, csv.Error) as error:
+        raise UsageError(f"{path}: {getattr(error, 'strerror', 'it is not CSV in UTF-8')}") from None
+    hierarchy: dict[str, tuple[str, ...]] = {}
+    for number, row in enumerate(rows, 1):
+        if any(row):
+            names = tuple(name for name in row[1:] if name)
+            if hierarchy.setdefault(row[0], names) != names:
+                raise UsageError(f"{path}, line {number}: its value is listed twice, under different names")
+    return hierarchy
+
+
+def _find_hierarchies(folder: Path, frame: pd.DataFrame) -> dict[str, Hierarchy]:
+    if not folder.is_dir():
+        raise UsageError(f"{folder}: the option hierarchies names a folder of files called COLUMN.csv")
+    files = {plain_name(path.stem.rpartition("hierarchy_")[2]): path for path in sorted(folder.glob("*.[cC][sS][vV]"))}
+    found = {}
+    for name in frame.columns:
+        if path := files.get(plain_name(name)):
+            found[name] = read_hierarchy(path)
+            if (absent := ~frame[name].isin(list(found[name]))).any():
+                raise UsageError(f"{path}: it lacks the {name} of row {absent.idxmax()} below the table's header")
+    if not found:
+        raise UsageError(f"{folder}: it has no COLUMN.csv for any of {', '.join(frame.columns)}")
+    return found

@@ -1,0 +1,222 @@
+"""Pools the rows of long, wide and matrix tables into a cohort."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bench.plugins.ehr.data import icd
+from bench.plugins.ehr.data.cohort import MAX_COUNT, Cohort, Indices
+from bench.plugins.ehr.data.demographics import demographics_of
+from bench.plugins.ehr.data.layout import Layout
+from bench.plugins.ehr.data.tables import MISSING, TextTable, is_missing, plain_name
+
+
+class Source(NamedTuple):
+    table: TextTable
+    layout: Layout
+
+
+class _Column(NamedTuple):
+    """Cells of one column: `texts[which[i]]` stands `counts[i]` times in the table's row `rows[i]`."""
+
+    name: str
+    kind: icd.Kind
+    texts: list[str]
+    which: Indices
+    rows: Indices
+    counts: Indices
+
+
+def pool(
+    sources: Sequence[Source],
+    *,
+    system: str = "auto",
+    keep: str = "all",
+    dotted: str = "auto",
+    demographics: str = "",
+    people: Source | None = None,
+) -> Cohort:
+    """The cohort of the patients in these tables. `people` holds their demographics, if the first does not."""
+    keys = [_keys(source) for source in sources]
+    patients = pd.Index(pd.concat([key.drop_duplicates() for key in keys])).unique().sort_values()
+    reader = _Reader(system, keep, dotted)
+    for source, key in zip(sources, keys, strict=True):
+        which, distinct = pd.factorize(key)
+        reader.read(source, patients.get_indexer(distinct).astype(np.int32)[which])
+    counts, codes = reader.matrix(len(patients))
+    first, layout = sources[0]
+    if not codes:
+        raise first.error("it holds no code" + ("" if keep == "all" else f" of {keep}"))
+    traits = pd.DataFrame()
+    if demographics:
+        holder = people or sources[0]
+        traits = demographics_of(holder.table, demographics, holder.layout, _keys(holder), patients)
+    # Patients whose every code belongs to the other version are not part of this cohort.
+    gone = reader.other_version(len(patients)) & (np.diff(counts.indptr) == 0)
+    notes: dict[str, Any] = {
+        "rows_read": sum(len(source.table.frame) for source in sources),
+        "unreadable_codes": reader.unreadable,
+    }
+    if reader.unreadable:
+        notes["first_unreadable_code"] = reader.first_unreadable
+    if reader.restored_zeros:
+        notes["leading_zeros"] = "put back, since the codes are dotted"
+    if keep != "all":
+        notes |= {"codes_of_other_version_dropped": sum(map(len, reader.dropped)), "patients_dropped": int(gone.sum())}
+        counts, traits = counts[~gone], traits[~gone].reset_index(drop=True) if demographics else traits
+    return Cohort(counts, codes, traits, layout, notes)
+
+
+def _keys(source: Source) -> "pd.Series[Any]":
+    table, layout = source
+    if not layout.patient:
+        return pd.Series(table.frame.index, table.frame.index)
+    keys = table.frame[layout.patient]
+    if (blank := is_missing(keys)).any():
+        raise table.error(f"row {blank.idxmax()} below the header has no {layout.patient}; fill or remove it")
+    if (rounded := keys.str.contains(r"^\d[.,]\d+E\+\d+$")).any():
+        raise table.error(
+            f"row {rounded.idxmax()} below the header: a spreadsheet has rounded {layout.patient}, "
+            "which would merge patients; export that column as text"
+        )
+    return keys
+
+
+class _Reader:
+    """Parses each distinct text once, and gathers (patient, category, count) triples."""
+
+    def __init__(self, system: str, keep: str, dotted: str) -> None:
+        self.unreadable = 0
+        self.first_unreadable = ""
+        self.restored_zeros = False
+        self.dropped: list[Indices] = []
+        self._system = icd.parse_version(system)
+        self._keep = icd.parse_version(keep)
+        self._dotted = dotted
+        self._codes: dict[icd.Code, int] = {}
+        self._triples: list[tuple[Indices, Indices, Indices]] = []
+
+    def read(self, source: Source, patient_of_row: Indices) -> None:
+        table, layout = source
+        columns = list(_matrix_columns(source) if layout.matrix else _code_columns(source))
+        stated = _stated_versions(source)
+        dotted = {kind: self._is_dotted(source, [c for c in columns if c.kind == kind]) for kind in ("dx", "px")}
+        named = {column.name: self._system or _version_in_name(column.name) for column in columns}
+        open_columns = [column for column in columns if not named[column.name]]
+        guess = 0 if stated is not None else _version_from_codes(table, open_columns, dotted)
+        before = self.unreadable
+        for column in columns:
+            versions = named[column.name] or guess if stated is None else stated[column.rows]
+            if stated is not None and not np.all(versions):
+                row = table.frame.index[column.rows[np.argmin(versions)]]
+                raise table.error(f"row {row} below the header: {layout.version} must be 9 or 10")
+            nine, ten = (self._positions(column, version, dotted[column.kind]) for version in (9, 10))
+            found = np.where((versions == 9) | ((versions == 0) & (nine >= 0)), nine, ten)
+            if (bad := found < 0).any():
+                self.unreadable += int(bad.sum())
+                row = table.frame.index[column.rows[bad.argmax()]]
+                self.first_unreadable = self.first_unreadable or f"column {column.name}, row {row} below the header"
+            other = ~bad & np.array([self._keep not in (None, code.version) for code in self._codes] + [False])[found]
+            patients, good = patient_of_row[column.rows], ~(bad | other)
+            self.dropped.append(patients[other])
+            self._triples.append((patients[good], found[good], column.counts[good]))
+        if 2 * (self.unreadable - before) > sum(len(column.rows) for column in columns):
+            raise table.error(
+                f"most of its codes are not ICD codes of the expected version (the first: {self.first_unreadable}); "
+                "a cell must hold one code; check the options codes and system"
+            )
+
+    def matrix(self, patients: int) -> tuple[Any, tuple[str, ...]]:
+        rows, columns, counts = map(np.concatenate, zip(*self._triples, strict=True))
+        seen = np.bincount(columns, minlength=len(self._codes)) > 0
+        codes = sorted(code for code, position in self._codes.items() if seen[position])
+        rank = np.zeros(len(self._codes), np.int32)
+        rank[[self._codes[code] for code in codes]] = np.arange(len(codes))
+        matrix = sparse.csr_array((counts, (rows, rank[columns])), shape=(patients, len(codes)))
+        return matrix, tuple(map(str, codes))
+
+    def other_version(self, patients: int) -> Any:
+        return np.bincount(np.concatenate(self.dropped), minlength=patients) > 0
+
+    def _positions(self, column: _Column, version: int, dotted: bool) -> Indices:
+        codes = [icd.Code.from_label(text) or icd.parse(text, column.kind, version, dotted) for text in column.texts]
+        positions = [self._codes.setdefault(code, len(self._codes)) if code else -1 for code in codes]
+        return np.array(positions, np.int32)[column.which]
+
+    def _is_dotted(self, source: Source, columns: list[_Column]) -> bool:
+        table = source.table
+        texts = [text for column in columns for text in column.texts]
+        short = any(re.fullmatch(r"\d\d?", text) for text in texts)
+        # pandas writes 4019 as 4019.0 where a column has gaps; such dots say nothing about the codes.
+        if any(re.fullmatch(r"\d{4,}\.0", text) for text in texts):
+            raise table.error("its codes were saved as decimal numbers, which loses zeros; export them as text")
+        dotted = self._dotted == "yes" or (self._dotted == "auto" and any("." in text[:-1] for text in texts))
+        numbers = not source.layout.matrix and any(column.name in table.numeric for column in columns)
+        if self._dotted == "auto" and not dotted and (short or numbers):
+            raise table.error(
+                f"its codes {'are stored as numbers' if numbers else 'include numbers below 100'}, so leading zeros "
+                "may be lost and 389 could be 038.9 or 389. Export them as text; or set the option dotted to yes if "
+                "they are whole categories (38 is 038), or to no to read them as they stand"
+            )
+        self.restored_zeros |= dotted and short
+        return dotted
+
+
+def _code_columns(source: Source) -> Iterator[_Column]:
+    table, layout = source
+    for name in (*layout.diagnoses, *layout.procedures):
+        which, distinct = pd.factorize(table.frame[name])
+        texts = [icd.clean(text) for text in distinct]
+        rows = np.flatnonzero(np.array([text not in MISSING for text in texts])[which]).astype(np.int32)
+        kind: icd.Kind = "dx" if name in layout.diagnoses else "px"
+        yield _Column(name, kind, texts, which[rows].astype(np.int32), rows, np.ones(len(rows), np.int32))
+
+
+def _matrix_columns(source: Source) -> Iterator[_Column]:
+    table, layout = source
+    for name in layout.diagnoses:
+        which, distinct = pd.factorize(table.frame[name])
+        values = pd.to_numeric(pd.Series(distinct), errors="coerce").to_numpy(float)[which]
+        if (wrong := ~((values >= 0) & (values <= MAX_COUNT) & (values == np.floor(values)))).any():
+            raise table.error(
+                f"column {name}, row {table.frame.index[wrong.argmax()]} below the header: "
+                "a cell must be a whole number from 0 up; round a model's probabilities first"
+            )
+        # The first row always counts, even as 0, so that an empty column stays in the matrix.
+        rows = np.union1d([0], np.flatnonzero(values))
+        yield _Column(name, "dx", [name], np.zeros(len(rows), np.int32), rows, values[rows].astype(np.int32))
+
+
+def _stated_versions(source: Source) -> Indices | None:
+    if not source.layout.version:
+        return None
+    which, distinct = pd.factorize(source.table.frame[source.layout.version])
+    return np.array([icd.parse_version(text) or 0 for text in distinct], np.int8)[which]
+
+
+def _version_in_name(name: str) -> int | None:
+    label = icd.Code.from_label(name)
+    match = re.match(r"icd(9|10)", plain_name(name))
+    return label.version if label else int(match[1]) if match else None
+
+
+def _version_from_codes(table: TextTable, columns: list[_Column], dotted: dict[str, bool]) -> int:
+    """The one version that fits, or 0 if each code shows its own."""
+    fits = {
+        tuple(version for version in (9, 10) if icd.parse(text, column.kind, version, dotted[column.kind]))
+        for column in columns
+        for text in column.texts
+    }
+    certain = {fit[0] for fit in fits if len(fit) == 1}
+    if (9, 10) not in fits:
+        return 0
+    if len(certain) != 1:
+        raise table.error(
+            f"some codes in {', '.join(column.name for column in columns[:3])} are well formed in both ICD-9 and "
+            "ICD-10; set the option system to icd9 or icd10, or name a column of versions in the option version"
+        )
+    return certain.pop()

@@ -1,0 +1,234 @@
+"""Reads CSV, gzip, Parquet and xlsx files as text, so that no code loses a leading zero."""
+
+import csv
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+from bench.core.errors import UsageError, unknown
+
+MAX_BYTES = 2 * 2**30
+"""Of a table, unpacked."""
+MAX_WORKBOOK_BYTES = 500 * 2**20
+MAX_COLUMNS = 20_000
+MISSING = ("", "?", "NA", "N/A", "NAN", "NULL", "NONE", "#N/A", "\\N", "-", ".")
+_HEAD_BYTES = 2**20
+_HEAD_ROWS = 50
+_SEPARATORS = ",;\t|"
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """Trimmed text cells, without empty rows. The index counts rows below the header, from 1.
+
+    `numeric` names the columns that the file stores as numbers, which cannot keep leading zeros.
+    """
+
+    path: Path
+    frame: pd.DataFrame
+    numeric: frozenset[str] = frozenset()
+    separator: str = ","
+
+    def error(self, cause: str) -> UsageError:
+        return UsageError(f"{self.path}: {cause}")
+
+    def column(self, name: str, option: str) -> str:
+        """The column of that name, whatever its case."""
+        if name in self.frame.columns:
+            return name
+        found = [column for column in self.frame.columns if plain_name(column) == plain_name(name)]
+        if len(found) != 1:
+            raise self.error(f"{option} names {name!r}, which is not one of its columns. {self.listing}")
+        return str(found[0])
+
+    def columns(self, names: str, option: str) -> tuple[str, ...]:
+        """The columns in a list separated by commas, where a final `*` stands for any ending."""
+        found: list[str] = []
+        for name in filter(None, map(str.strip, names.split(","))):
+            start = plain_name(name)
+            matches = [c for c in self.frame.columns if name.endswith("*") and plain_name(c).startswith(start)]
+            found += matches or [self.column(name, option)]
+        return tuple(dict.fromkeys(found))
+
+    @property
+    def listing(self) -> str:
+        """The header for a message, unless it may be a patient's row."""
+        names = list(self.frame.columns)
+        if any(re.fullmatch(r"[A-Z]?\d[\d./: -]*\w?", name) for name in names):
+            return "Its first row looks like data; the file needs a header row."
+        return f"Its columns: {', '.join(names[:60])}{', …' if len(names) > 60 else ''}."
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name).lower()
+
+
+def is_missing(cells: "pd.Series[str]") -> "pd.Series[bool]":
+    return cells.str.upper().isin(MISSING)
+
+
+def read_table(path: Path, sheet: str = "") -> TextTable:
+    """The format is known from the file's first bytes, not from its name."""
+    try:
+        with path.open("rb") as file:
+            magic = file.read(4)
+        if magic == b"PAR1":
+            return _parquet(path)
+        if magic == b"PK\x03\x04":
+            return _workbook(path, sheet)
+        if magic == b"\xd0\xcf\x11\xe0":
+            raise UsageError(f"{path}: it is an old or encrypted Excel file; save it as xlsx or CSV")
+        return _delimited(path, compressed=magic.startswith(b"\x1f\x8b"))
+    except UnicodeDecodeError:
+        raise UsageError(f"{path}: it is not UTF-8 text; save it as CSV UTF-8") from None
+    except (OSError, EOFError, zlib.error, csv.Error, pa.ArrowException) as error:
+        # The libraries' own messages quote rows.
+        cause = "it is not UTF-8 text; save it as CSV UTF-8" if "UTF8" in str(error) else "it is damaged or cut short"
+        raise UsageError(f"{path}: {getattr(error, 'strerror', None) or cause}") from None
+
+
+def _delimited(path: Path, compressed: bool) -> TextTable:
+    opener: Any = gzip.open if compressed else open
+    with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+        head = file.read(_HEAD_BYTES)
+    if "\0" in head:
+        raise UsageError(f"{path}: it is not UTF-8 text; save it as CSV UTF-8")
+    parsed = {s: list(islice(csv.reader(io.StringIO(head, newline=""), delimiter=s), _HEAD_ROWS)) for s in _SEPARATORS}
+    separator = max(parsed, key=lambda s: _usual_width(parsed[s]))
+    start = _header_row(path, parsed[separator])
+    header = parsed[separator][start]
+    ragged = []
+
+    def on_ragged(row: Any) -> str:
+        if row.text.strip(f'{separator} \t"'):
+            ragged.append(f"row {row.number} has {row.actual_columns} fields, and the header has {len(header)}")
+        return "skip"
+
+    names = [str(position) for position in range(len(header))]
+    with opener(path, "rb") as file:
+        reader = pyarrow.csv.open_csv(
+            file,
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=2**22, column_names=names, skip_rows=start + 1),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+        cells = _gather(path, reader)
+    if ragged:
+        raise UsageError(f"{path}: {ragged[0]}; mend or remove it")
+    return TextTable(path, _tidy(path, header, cells), separator=separator)
+
+
+def _parquet(path: Path) -> TextTable:
+    with pyarrow.parquet.ParquetFile(path) as file:
+        fields = [field for field in file.schema_arrow if not field.name.startswith("__index_level_")]
+        if nested := [field.name for field in fields if pa.types.is_nested(field.type)]:
+            raise UsageError(f"{path}: the column {nested[0]!r} holds lists; give each value a row or a column")
+        names = [field.name for field in fields]
+        cells = _gather(path, file.iter_batches(columns=names, use_threads=False))
+    numeric = {f.name.strip() for f in fields if pa.types.is_integer(f.type) or pa.types.is_floating(f.type)}
+    return TextTable(path, _tidy(path, names, cells), frozenset(numeric))
+
+
+def _workbook(path: Path, sheet: str) -> TextTable:
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+                raise UsageError(f"a workbook may unpack to {MAX_WORKBOOK_BYTES // 2**20} MiB; save it as CSV")
+        with path.open("rb") as file:
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            for page in book.worksheets:
+                # Some programs write a wrong size, which would cut the sheet short.
+                page.reset_dimensions()
+            filled = [page.title for page in book.worksheets if any(any(row) for row in page.values)]
+            if sheet and sheet not in filled:
+                raise unknown("sheet", sheet, filled)
+            if not sheet and len(filled) != 1:
+                raise UsageError(f"it has {len(filled)} sheets with data ({', '.join(filled)}); set the option sheet")
+            rows = list(book[sheet or filled[0]].values)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError):
+        raise UsageError(
+            f"{path}: it is a zip archive but no readable xlsx workbook; unpack or save it again"
+        ) from None
+    width = max(map(len, rows))
+    if width * len(rows) > MAX_WORKBOOK_BYTES // 8:
+        raise UsageError(f"{path}: the sheet spans {len(rows):,} rows × {width:,} columns, too many; save it as CSV")
+    rows = [(*row, *[None] * (width - len(row))) for row in rows]
+    texts = [["" if cell is None else str(cell) for cell in row] for row in rows]
+    start = _header_row(path, texts[:_HEAD_ROWS])
+    header = texts[start]
+    numeric = {header[i].strip() for row in rows[start + 1 :] for i, c in enumerate(row) if type(c) in (int, float)}
+    cells = [pa.array(column[start + 1 :], pa.string()) for column in zip(*texts, strict=True)]
+    return TextTable(path, _tidy(path, header, cells), frozenset(numeric))
+
+
+def _usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
+    """How many rows have the most common count of fields above one, and that count."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+
+
+def _header_row(path: Path, rows: Sequence[Sequence[str]]) -> int:
+    """The first full row; titles and notes above it fill fewer cells."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    if not any(filled):
+        raise UsageError(f"{path}: it is empty")
+    width = max(_usual_width(rows)[1], 1)
+    # pandas and R leave the name of the index column blank.
+    scores = [
+        0 if len(row) != width else count + (count > 1 and not row[0].strip() and bool(row[1].strip()))
+        for row, count in zip(rows, filled, strict=True)
+    ]
+    if width > MAX_COLUMNS:
+        raise UsageError(f"{path}: a table may have {MAX_COLUMNS:,} columns at most")
+    return scores.index(max(scores))
+
+
+def _gather(path: Path, batches: Iterable[pa.RecordBatch]) -> list[pa.ChunkedArray]:
+    kept, size = [], 0
+    for batch in batches:
+        kept.append(pa.record_batch([pc.cast(column, pa.string()) for column in batch.columns], batch.schema.names))
+        if (size := size + kept[-1].nbytes) > MAX_BYTES:
+            raise UsageError(f"{path}: a table may unpack to {MAX_BYTES // 2**30} GiB; leave out columns or patients")
+    return pa.Table.from_batches(kept).columns if kept else []
+
+
+def _tidy(path: Path, header: Sequence[str], cells: list[Any]) -> pd.DataFrame:
+    names = [name.strip() for name in header]
+    if repeated := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
+        places = [str(position) for position, name in enumerate(names, 1) if name == repeated[0]]
+        raise UsageError(
+            f"{path}: the columns {' and '.join(places)} have the same name; it needs a header row of distinct names"
+        )
+    columns = {}
+    for position, name in enumerate(names[: len(cells)]):
+        column = pc.utf8_trim_whitespace(pc.fill_null(cells[position], "")).to_pandas()
+        cells[position] = None
+        if name or (column != "").any():
+            columns[name or f"(column {position + 1})"] = column
+    frame = pd.DataFrame(columns, copy=False)
+    frame.index += 1
+    empty, header_again = pd.Series(True, frame.index), pd.Series(True, frame.index)
+    for name, column in frame.items():
+        empty &= column == ""
+        header_again &= column == name
+    if (unwanted := empty | header_again).all():
+        raise UsageError(f"{path}: it has no rows below its header")
+    return frame[~unwanted] if unwanted.any() else frame

@@ -1,0 +1,1 @@
+"""Ways to de-identify a table, one a file."""

@@ -1,0 +1,90 @@
+"""Anonymises a steward's table."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench.core.errors import NotApplicable, UsageError
+from bench.core.report.blocks import Block, Bullets, Heading, Paragraph
+from bench.plugins.ehr.api import installed
+from bench.plugins.ehr.contracts import Release
+from bench.plugins.ehr.data.microdata import Microdata
+from bench.plugins.ehr.data.published import Published
+from bench.plugins.ehr.data.writing import check_format, table_bytes
+from bench.plugins.ehr.guarantees import achieved
+from bench.plugins.ehr.metrics.tables import information_loss
+from bench.plugins.ehr.stages.anonymize import Anonymized, apply_defense
+from bench.plugins.ehr.steward.assessment import shown
+from bench.plugins.ehr.steward.files import check_outputs, page_bytes, read, report_path, write
+from bench.plugins.ehr.steward.outcome import Report
+
+
+def anonymize(
+    path: str | Path,
+    out: str | Path,
+    *,
+    quasi: str,
+    method: str = "mondrian",
+    parameters: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    **options: str,
+) -> Report:
+    """Write the table at `path` to `out` as `method` publishes it, shuffled, with a report beside it.
+
+    `options` are the reader's: sensitive, target, identifiers, keep, hierarchies and sheet. Columns
+    without a role are left out.
+    """
+    path, out = Path(path), Path(out)
+    check_format(out)
+    hierarchies = [Path(options["hierarchies"])] if options.get("hierarchies") else []
+    check_outputs([out, report_path(out)], [path, *hierarchies], overwrite)
+    if method == "none":
+        raise UsageError("none is a suite's control, and anonymises nothing")
+    defense = installed("defense", method, parameters or {})[0]
+    if path.is_dir() or not quasi.strip():
+        raise UsageError("anonymize takes one table, and the names of its quasi-identifiers")
+    table: Microdata = read(path, {"quasi": quasi, **options})
+    try:
+        release = apply_defense(defense, table, np.random.default_rng())
+    except NotApplicable as error:
+        raise UsageError(f"{path}: {error}") from error
+    for name in release.frame.columns.intersection(list(table.identifiers)):
+        if release.frame[name].isin(table.frame[name]).any():
+            raise UsageError(f"{method} would publish the identifier {name}; nothing was written")
+    loss = information_loss(Anonymized(release, Published(release, table), table, table))[0]
+    found = achieved(release, table)
+    facts = [
+        ("Rows.", f"{len(release.frame):,} {'synthetic ones ' * release.synthetic}from {len(table):,}, shuffled."),
+        ("Quasi-identifiers.", ", ".join(table.quasi)),
+        ("Columns left out.", ", ".join(_left_out(table, release)) or "None"),
+        ("Guaranteed.", _listed(release.guarantees) or "Nothing"),
+        ("Measured on the output.", _listed(found)),
+        ("Information loss,", f"from 0 (exact) to 1 (all hidden): {shown(loss)}"),
+    ]
+    page: list[Block] = [Heading(f"Table anonymised by {method}", 1), *_warnings(table, release, found), Bullets(facts)]
+    write(out, table_bytes(release.frame, out, table.separator))
+    write(report_path(out), page_bytes(page))
+    return Report({**found, "information_loss": loss.value}, page)
+
+
+def _left_out(table: Microdata, release: Release) -> list[str]:
+    return [*(name for name in table.frame.columns if name not in release.frame), *table.notes["columns_left_out"]]
+
+
+def _listed(values: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} = {value:.4g}" for name, value in values.items())
+
+
+def _warnings(table: Microdata, release: Release, found: Mapping[str, float]) -> list[Block]:
+    texts = []
+    if not release.synthetic:
+        if found["k"] < 2:
+            texts.append("Some rows are unique on their quasi-identifiers, so whoever knows these may find the person.")
+        if found.get("l", 2) < 1.001:
+            texts.append(f"Some group has one {table.sensitive} only, which gives it away; l-diversity prevents that.")
+        roles = {*table.quasi, *table.identifiers, table.sensitive}
+        if plain := [name for name in table.frame.columns if name not in roles]:
+            texts.append(f"Published unchanged, and outside any guarantee: {', '.join(plain)}.")
+    return [Paragraph(text, warning=True) for text in texts]

@@ -1,0 +1,21 @@
+"""What a steward's job hands back."""
+
+from typing import NamedTuple
+
+from bench.core.report.blocks import Block, Paragraph
+from bench.plugins.ehr.steward.files import page_bytes
+
+
+class Report(NamedTuple):
+    """`values` holds each measure, or None where it is undefined; the page says why."""
+
+    values: dict[str, float | None]
+    page: list[Block]
+
+    @property
+    def markdown(self) -> str:
+        return page_bytes(self.page).decode()
+
+    @property
+    def warnings(self) -> list[str]:
+        return [block.text for block in self.page if isinstance(block, Paragraph) and block.warning]

@@ -1,0 +1,164 @@
+"""A release of synthetic patients. Unlike a benchmark it has secret randomness, and it can be refused."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bench.core.errors import BenchError, UsageError
+from bench.plugins.ehr.api import installed
+from bench.plugins.ehr.contracts import Training
+from bench.plugins.ehr.data.cohort import Encoding, Indices, Matrix, record_keys
+from bench.plugins.ehr.data.rendering import render
+from bench.plugins.ehr.data.writing import check_format, table_bytes
+from bench.plugins.ehr.stages.generate import draw, facts_of
+from bench.plugins.ehr.steward import release_page, suppression
+from bench.plugins.ehr.steward.assessment import assess, chance_margin
+from bench.plugins.ehr.steward.files import check_outputs, page_bytes, read_cohort, report_path, write
+from bench.plugins.ehr.steward.outcome import Report
+from bench.plugins.ehr.steward.suppression import Budget, Groups
+
+LEAST_PATIENTS = 50
+MAX_PATIENTS = 10_000_000
+_SHARE_FOR_CODES = 0.2
+_SHARE_FOR_GROUPS = 0.05
+_REDRAWS = 20
+
+
+class Refused(BenchError):
+    """The release would be unsafe, so nothing was written."""
+
+
+@dataclass(frozen=True)
+class _Source:
+    """Draws patients together with their demographic groups."""
+
+    sampler: Callable[..., Any]
+    groups: Groups | None
+    codes: list[str]
+    encoding: str
+
+    def draw(self, n: int, rng: np.random.Generator) -> tuple[Matrix, Indices]:
+        if self.groups is None:
+            return draw(self.sampler, n, rng, self.codes, self.encoding), np.zeros(n, int)
+        strata = rng.choice(len(self.groups.shares), n, p=self.groups.shares)
+        return draw(self.sampler, n, rng, self.codes, self.encoding, strata=strata), strata
+
+
+def synthesize(
+    path: str | Path,
+    out: str | Path,
+    *,
+    patients: int | None = None,
+    generator: str | None = None,
+    encoding: Encoding = "binary",
+    demographics: str = "",
+    min_patients: int = 11,
+    max_auc: float = 0.55,
+    epsilon: float | None = None,
+    delta: float = 1e-6,
+    parameters: Mapping[str, Any] | None = None,
+    options: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> Report:
+    """Write synthetic patients to `out` in the layout of `path`, and a report beside them.
+
+    Four fifths of the patients train the generator, and the rest test it for leaks.
+
+    Args:
+        min_patients: Codes and demographic groups that fewer training patients have are suppressed.
+        max_auc: Raise `Refused` if the membership attack's AUC passes this by more than chance explains.
+        epsilon: Make the whole release (ε, δ)-differentially private, the choice of codes included.
+        parameters: The generator's.
+        options: The reader's.
+    """
+    path, out = Path(path), Path(out)
+    check_format(out)
+    check_outputs([out, report_path(out)], [path], overwrite)
+    if patients is not None and not 1 <= patients <= MAX_PATIENTS:
+        raise UsageError(f"the number of patients must lie between 1 and {MAX_PATIENTS:,}")
+    options = {**(options or {}), **({"demographics": demographics} if demographics else {})}
+    grouped = bool(options.get("demographics"))
+    budget = None if epsilon is None else Budget(epsilon, delta)
+    generator = generator or ("next-code-dp" if budget else "next-code")
+    train = _trainer(generator, parameters or {}, budget, grouped)
+    cohort = read_cohort(path, options)
+    if len(cohort) < LEAST_PATIENTS:
+        raise UsageError(f"{path} has {len(cohort)} patients, and measuring a release's risk needs {LEAST_PATIENTS}")
+    # Seeded by the operating system, and never recorded: whoever knew the seed could undo the noise.
+    rng = np.random.default_rng()
+    outsiders, members = np.split(rng.permutation(len(cohort)), [len(cohort) // 5])
+    matrix = cohort.matrix(encoding)
+    kept = suppression.common_codes(matrix[members], min_patients, budget and budget.part(_SHARE_FOR_CODES), rng)
+    groups = None
+    if grouped:
+        share = budget and budget.part(_SHARE_FOR_GROUPS)
+        groups = suppression.common_groups(cohort.demographics.iloc[members], min_patients, share, rng)
+    if not len(kept) or (groups and not len(groups.shares)):
+        limit = "--epsilon" if budget else "--min-patients"
+        raise Refused(f"no {'demographic group' if len(kept) else 'code'} is common enough to release at this {limit}")
+    matrix = matrix[:, kept]
+    real = matrix[members]
+    rows = real.copy() if budget else suppression.capped(real, min_patients)
+    training = (
+        Training(rows, encoding, groups.of_patient, len(groups.shares) + 1) if groups else Training(rows, encoding)
+    )
+    source = _Source(train(training, rng), groups, [cohort.codes[code] for code in kept], encoding)
+    patients = patients or len(cohort)
+    # A few released rows could all be copies and still look safe, so at least a full set is attacked.
+    synthetic, strata = source.draw(max(patients, len(members)), rng)
+    found = assess(real, synthetic, matrix[outsiders], rng)
+    assert found.attack
+    auc, level = found.scores["membership_auc"].value or 0.0, max_auc + chance_margin(found.attack)
+    if auc > level:
+        raise Refused(
+            f"the release is refused: a membership attack reaches AUC {auc:.3f}, above the limit of {level:.3f} "
+            f"(--max-auc {max_auc:g} plus the margin of chance). Nothing was written; "
+            "try --epsilon or a higher --min-patients"
+        )
+    # Filtering by the real rows would void differential privacy.
+    forbidden = np.zeros(0, np.uint64) if budget else suppression.rare_records(matrix, min_patients)
+    released, groups_released, redrawn = _without(forbidden, synthetic[:patients], strata[:patients], source, rng)
+    facts = release_page.Facts(generator, patients, len(members), len(kept), min_patients, level, redrawn, budget)
+    subgroups = []
+    if groups:
+        people = (cohort.demographics.iloc[members], cohort.demographics.iloc[outsiders], groups.values.iloc[strata])
+        subgroups = release_page.subgroups(real, synthetic, *people, found.attack, min_patients)
+    page = release_page.compose(cohort, facts, found, subgroups)
+    assert cohort.layout
+    traits = groups.values.iloc[groups_released].reset_index(drop=True) if groups else pd.DataFrame()
+    write(out, table_bytes(render(released, source.codes, traits, cohort.layout), out, cohort.layout.separator))
+    write(report_path(out), page_bytes(page))
+    whole = {"epsilon": budget.epsilon, "delta": budget.delta} if budget else {}
+    return Report(found.values() | facts_of(source.sampler) | whole, page)
+
+
+def _trainer(generator: str, parameters: Mapping[str, Any], budget: Budget | None, grouped: bool) -> Callable[..., Any]:
+    declared = installed("generator", generator, {})[1]
+    if "real rows" in declared.gives:
+        raise Refused(f"the release is refused: {generator} is a control that gives out real patients")
+    if grouped and "strata" not in declared.gives:
+        raise UsageError(f"{generator} cannot generate demographics; use next-code or next-code-dp")
+    if ("differential privacy" in declared.gives) != (budget is not None) or parameters.keys() & {"epsilon", "delta"}:
+        raise UsageError("a private generator such as next-code-dp and --epsilon go together; give the budget there")
+    if budget:
+        parameters = {**parameters, **budget.part(1 - _SHARE_FOR_CODES - grouped * _SHARE_FOR_GROUPS)._asdict()}
+    return installed("generator", generator, parameters)[0]
+
+
+def _without(
+    forbidden: Indices, rows: Matrix, strata: Indices, source: _Source, rng: np.random.Generator
+) -> tuple[Matrix, Indices, int]:
+    """Draws again in place of the rows that happen to equal a rare real record, and counts them."""
+    redrawn = 0
+    for _ in range(_REDRAWS):
+        if not (real := np.isin(record_keys(rows), forbidden)).any():
+            return rows, strata, redrawn
+        redrawn += int(real.sum())
+        fresh, fresh_strata = source.draw(int(real.sum()), rng)
+        rows, strata = sparse.vstack([rows[~real], fresh], format="csr"), np.concatenate([strata[~real], fresh_strata])
+    raise Refused("the release is refused: the generator keeps giving out real patients' records")

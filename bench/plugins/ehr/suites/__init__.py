@@ -1,0 +1,1 @@
+"""The domain's suites, as TOML files."""
