@@ -30,6 +30,10 @@ def _released(cell: Cell) -> Step:
     return cell.task(f"{_STAGES}.anonymize:anonymize", "defense", split=_people(cell))
 
 
+def _score_cohort(cell: Cell) -> Step:
+    return cell.task(f"{_STAGES}.cohort:score", "metric", data=_data(cell))
+
+
 def _score_synthesis(cell: Cell) -> Step:
     return cell.task(f"{_STAGES}.generate:score", "metric", split=_patients(cell), generated=_generated(cell))
 
@@ -79,6 +83,7 @@ DOMAIN = Domain(
         Axis("attack", kind="attack"),
     ),
     subjects={
+        "cohort": _score_cohort,
         "synthetic": _score_synthesis,
         "membership": _on_synthesis("membership", "membership_targets"),
         "attributes": _on_synthesis("attributes", "targets", "known_share"),

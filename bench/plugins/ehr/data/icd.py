@@ -1,6 +1,7 @@
 """ICD-9 and ICD-10 codes, and the three-character categories that become a matrix's columns."""
 
 import re
+import unicodedata
 from typing import Literal, NamedTuple
 
 Kind = Literal["dx", "px"]
@@ -35,7 +36,11 @@ class Code(NamedTuple):
 
 def clean(text: str) -> str:
     """Without blanks, padding dashes, a decimal comma, or the apostrophe that keeps a spreadsheet's cell text."""
-    return re.sub(r"(?<=\d),(?=\d{1,2}$)", ".", "".join(text.split()).lstrip("'").rstrip("-").upper())
+    return re.sub(
+        r"(?<=\d),(?=\d{1,2}$)",
+        ".",
+        "".join(unicodedata.normalize("NFKC", text).split()).lstrip("'").rstrip("-").upper(),
+    )
 
 
 def parse(text: str, kind: Kind, version: int, dotted: bool) -> Code | None:

@@ -106,7 +106,7 @@ def _delimited(path: Path, compressed: bool) -> TextTable:
     with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
         head = file.read(_HEAD_BYTES)
     if "\0" in head:
-        raise UsageError(f"{path}: it is not UTF-8 text; save it as CSV UTF-8")
+        raise UsageError(f"{path}: it holds NUL bytes, so it is not plain UTF-8 text; save it as CSV UTF-8")
     parsed = {s: list(islice(csv.reader(io.StringIO(head, newline=""), delimiter=s), _HEAD_ROWS)) for s in _SEPARATORS}
     separator = max(parsed, key=lambda s: _usual_width(parsed[s]))
     start = _header_row(path, parsed[separator])
@@ -129,6 +129,9 @@ def _delimited(path: Path, compressed: bool) -> TextTable:
         cells = _gather(path, reader)
     if ragged:
         raise UsageError(f"{path}: {ragged[0]}; mend or remove it")
+    # A quote left open in the last column takes in all later rows, and the parser does not mind.
+    if cells and (rows := len(cells[-1])) and separator in cells[-1][rows - 1].as_py().partition("\n")[2]:
+        raise UsageError(f"{path}: row {rows} below the header runs on to the end of the file; is a quote left open?")
     return TextTable(path, _tidy(path, header, cells), separator=separator)
 
 
@@ -231,4 +234,7 @@ def _tidy(path: Path, header: Sequence[str], cells: list[Any]) -> pd.DataFrame:
         header_again &= column == name
     if (unwanted := empty | header_again).all():
         raise UsageError(f"{path}: it has no rows below its header")
-    return frame[~unwanted] if unwanted.any() else frame
+    frame = frame[~unwanted] if unwanted.any() else frame
+    if re.fullmatch(r"(grand )?totals?:?|sum:?", next(filter(None, frame.iloc[-1])).lower()):
+        raise UsageError(f"{path}: its last row holds totals, which would count as a patient; remove it")
+    return frame

@@ -35,7 +35,8 @@ def score(job: Job, split: Halves, release: Release) -> Any:
 
 def apply_defense(defense: Callable[..., Any], table: Microdata, rng: np.random.Generator) -> Release:
     """Its verified release, as text and shuffled: the order of the rows would give people away."""
-    returned = defense(replace(table, frame=table.frame.copy()), rng)
+    own, shuffling = rng.spawn(2)
+    returned = defense(replace(table, frame=table.frame.copy()), own)
     release = Release(returned) if isinstance(returned, pd.DataFrame) else returned
     if not isinstance(release, Release):
         raise ContractError(f"a defense must return a Release or a DataFrame, not {type(returned).__name__}")
@@ -47,6 +48,6 @@ def apply_defense(defense: Callable[..., Any], table: Microdata, rng: np.random.
         raise ContractError("its table is empty or has missing cells; write * to hide a cell")
     if not release.synthetic and not (frame.index.is_unique and frame.index.isin(table.frame.index).all()):
         raise ContractError("its table's index must give each row's position in the input")
-    release = replace(release, frame=frame.iloc[rng.permutation(len(frame))].astype(str))
+    release = replace(release, frame=frame.iloc[shuffling.permutation(len(frame))].astype(str))
     verify(release, table)
     return release

@@ -91,7 +91,8 @@ def synthesize(
         raise UsageError(f"{path} has {len(cohort)} patients, and measuring a release's risk needs {LEAST_PATIENTS}")
     # Seeded by the operating system, and never recorded: whoever knew the seed could undo the noise.
     rng = np.random.default_rng()
-    outsiders, members = np.split(rng.permutation(len(cohort)), [len(cohort) // 5])
+    # As if by a coin for each patient: with a fixed size, one more patient could push another out of training.
+    outsiders, members = np.split(rng.permutation(len(cohort)), [max(rng.binomial(len(cohort), 0.2), 1)])
     matrix = cohort.matrix(encoding)
     kept = suppression.common_codes(matrix[members], min_patients, budget and budget.part(_SHARE_FOR_CODES), rng)
     groups = None

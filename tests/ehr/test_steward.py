@@ -1,0 +1,177 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from bench.core.declare import Declaration
+from bench.plugins import ehr
+from bench.plugins.ehr.data.cohort import aligned, holders, lengths, record_keys
+from bench.plugins.ehr.data.layout import Layout
+from bench.plugins.ehr.data.rendering import render
+from bench.plugins.ehr.data.writing import table_bytes
+from bench.plugins.ehr.generators.copy import copy
+from bench.plugins.ehr.steward import synthesize as release
+
+
+@pytest.fixture(scope="module")
+def records(cohort, tmp_path_factory):
+    """A long table in which only women have 650, and three patients have 999."""
+    cells, people = cohort.counts[:1500].tocoo(), cohort.table.frame[:1500]
+    women = np.flatnonzero(people["sex"] == "female")[::2]
+    rows = np.r_[cells.row, women, 0, 1, 2]
+    codes = [f"{column + 1:03}1" for column in cells.col] + ["650"] * len(women) + ["9999"] * 3
+    frame = people.iloc[rows][["age", "sex"]].assign(
+        MRN=[f"real{row}" for row in rows], name="Jo Real", icd9_code=codes
+    )
+    path = tmp_path_factory.mktemp("records") / "records.csv"
+    frame.to_csv(path, sep=";", index=False)
+    return path
+
+
+@pytest.fixture
+def people(cohort, write):
+    frame = cohort.table.frame[:300].assign(name="Jo Real", note="=1+1")
+    return write(frame.to_csv(index=False), "people.csv")
+
+
+def test_a_release_has_the_layout_and_the_joint_structure_but_nothing_real(bench, records):
+    cache = Path(os.environ["BENCH_CACHE"])
+    cached = set(cache.rglob("*"))
+    result = bench("ehr", "synthesize", records, "-n", 2001, "--demographics", "age,sex")
+    assert result.exit_code == 0, result.output
+    assert set(cache.rglob("*")) == cached
+    text, report = Path("synthetic.csv").read_text(), Path("synthetic.report.md").read_text()
+    assert text.startswith("age;sex;MRN;icd9_code\n")
+    assert "real" not in text.lower()
+    assert "Jo Real" not in report
+    assert all(part in report for part in ("**Columns.** name.", "1 of 42 categories", "By subgroup", "| 20-29"))
+    made = ehr.load("synthetic.csv", demographics="sex")
+    assert len(made) == 2001
+    assert "dx9:999" not in made.codes
+    has = aligned(made, ["dx9:650"]).toarray()[:, 0]
+    women = made.demographics["sex"] == "female"
+    assert has[women].mean() > 0.4 > 0.1 > has[~women].mean()
+    real = aligned(ehr.load(records), made.codes)
+    assert holders(real).min() >= 11
+    keys, counts = np.unique(record_keys(real)[lengths(real) >= 5], return_counts=True)
+    assert not np.isin(record_keys(made.counts), keys[counts < 11]).any()
+
+
+def test_no_two_releases_are_alike(records, tmp_path):
+    for name in "ab":
+        np.random.seed(0)
+        ehr.synthesize(records, tmp_path / f"{name}.parquet", generator="independent", patients=50)
+    first, second = (pd.read_parquet(tmp_path / f"{name}.parquet")["icd9_code"].tolist() for name in "ab")
+    assert first != second
+
+
+def test_a_private_release_states_its_whole_budget(records, tmp_path):
+    pytest.importorskip("opacus")
+    report = ehr.synthesize(records, tmp_path / "out.csv.gz", epsilon=8.0, demographics="sex", patients=300)
+    assert "ε = 8 and δ = 1e-06" in report.markdown
+    assert "dx9:999" not in ehr.load(tmp_path / "out.csv.gz").codes
+    budget = release.Budget(8.0, 1e-6)
+    assert release._trainer("next-code-dp", {}, budget, True).keywords == pytest.approx({"epsilon": 6, "delta": 7.5e-7})
+
+
+def test_a_leaking_generator_is_refused_by_measurement_however_few_rows_are_asked(records, tmp_path, monkeypatch):
+    monkeypatch.setattr(release, "installed", lambda *_: (copy, Declaration()))
+    with pytest.raises(ehr.Refused, match="membership attack reaches AUC"):
+        ehr.synthesize(records, tmp_path / "out.csv", patients=3)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["--generator", "copy"], 1, "gives out real patients"),
+        (["--min-patients", 5000], 1, "no code is common enough"),
+        (["--generator", "medgan", "--demographics", "sex"], 2, "cannot generate demographics"),
+        (["--generator", "next-code", "--epsilon", 1], 2, "go together"),
+        (["--demographics", "mrn"], 2, "holds the patient"),
+        (["--param", "epoch=1"], 2, "did you mean 'epochs'"),
+        (["--out", "out.pdf"], 2, "must end in"),
+        (["-n", 0], 2, "between 1 and"),
+    ],
+)
+def test_wrong_calls_write_nothing(bench, records, arguments, status, message):
+    result = bench("ehr", "synthesize", records, *arguments)
+    assert (result.exit_code, message in result.output) == (status, True), result.output
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("command", [["synthesize"], ["anonymize", "--quasi", "age"]])
+def test_no_command_overwrites_its_input(bench, people, write, command):
+    before = people.read_bytes()
+    os.link(people, "alias.csv")
+    for out in ("people.csv", "alias.csv"):
+        assert "never overwritten" in bench("ehr", *command, people, "--out", out, "--overwrite").output
+    assert "--overwrite" in bench("ehr", *command, people, "--out", write("mine", "other.csv")).output
+    assert people.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        Layout(("id", "code", "version", "px"), "id", ("code",), ("px",), "version"),
+        Layout(("dx1", "dx2", "px1", "id", "version"), "id", ("dx1", "dx2"), ("px1",), "version"),
+        Layout(("dx1", "dx2"), "", ("dx1", "dx2")),
+        Layout(("042", "V49"), matrix=True),
+    ],
+)
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_what_is_written_reads_back_the_same(layout, suffix, tmp_path):
+    codes = ("dx9:042", "dx9:V49", "dx10:V49", "px9:013")[: 4 if layout.version else 2]
+    cohort = ehr.Cohort(np.array([[3, 1, 1, 2], [0, 0, 0, 0], [0, 1, 0, 1]])[:, : len(codes)], codes)
+    path = tmp_path / f"out.{suffix}"
+    path.write_bytes(table_bytes(render(cohort.counts, codes, pd.DataFrame(), layout), path))
+    again = ehr.load(path, procedures="yes" if layout.procedures else "no")
+    assert again.codes == codes
+    assert np.array_equal(again.counts.toarray(), cohort.counts.toarray())
+
+
+def test_evaluate_tells_a_copy_from_fresh_patients(bench, cohort, write):
+    layout = Layout(("id", "icd9_code"), "id", ("icd9_code",))
+    real, fresh, holdout = (
+        write(render(cohort.counts[s : s + 1000], cohort.codes, pd.DataFrame(), layout).to_csv(index=False), f"{s}.csv")
+        for s in (0, 1000, 2000)
+    )
+    copied = json.loads(bench("ehr", "evaluate", real, real, "--holdout", holdout, "--json").output)
+    assert (copied["copy_rate"], copied["dimension_rmse"], len(copied["warnings"])) == (1, 0, 2)
+    assert copied["membership_auc"] > 0.95
+    honest = ehr.evaluate(real, fresh, holdout=holdout)
+    assert honest.values["membership_auc"] == pytest.approx(0.5, abs=0.04)
+    assert not honest.warnings
+    assert "100% of the synthetic patients equal a real one" in bench("ehr", "evaluate", real, real).output
+    assert "share no code" in bench("ehr", "evaluate", real, write("id,code\n1,950\n")).output
+
+
+def test_anonymize_publishes_only_named_columns_and_no_formula(bench, people):
+    roles = ["--quasi", "Age,sex", "--sensitive", "condition", "--identifiers", "record", "--keep", "note"]
+    result = bench("ehr", "anonymize", people, *roles, "--param", "k=25")
+    assert "outside any guarantee: note" in result.output
+    frame = pd.read_csv("anonymized.csv")
+    assert list(frame.columns) == ["age", "sex", "condition", "note"]
+    assert frame.groupby(["age", "sex"]).size().min() >= 25
+    assert set(frame["note"]) == {"'=1+1"}
+    assert "record, district, days, readmitted, name" in Path("anonymized.report.md").read_text()
+    bench("ehr", "anonymize", people, *roles, "--out", "book.xlsx")
+    assert {cell.data_type for row in openpyxl.load_workbook("book.xlsx").active for cell in row} == {"s"}
+    assert (
+        "may find the person"
+        in bench("ehr", "anonymize", people, *roles, "--method", "pseudonyms", "--overwrite").output
+    )
+
+
+def test_anonymize_checks_hierarchies_and_repeated_people(bench, people, write):
+    folder = write("female;person\nmale;person\n", "levels/sex.csv").parent
+    arguments = ["ehr", "anonymize", people, "--quasi", "sex", "--hierarchies", folder, "--method", "k-anonymity"]
+    assert bench(*arguments, "--param", "k=200").exit_code == 0
+    assert set(pd.read_csv("anonymized.csv")["sex"]) == {"person"}
+    write("female;person\n", "levels/sex.csv")
+    assert "lacks the sex of row" in bench(*arguments, "--overwrite").output
+    assert "one row for each person" in bench(*arguments, "--overwrite", "--identifiers", "name").output
