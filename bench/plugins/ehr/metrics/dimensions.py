@@ -1,6 +1,7 @@
 """Each code on its own."""
 
 import bisect
+import warnings
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,7 +66,11 @@ def ks_rejections(first: Matrix, second: Matrix) -> NDArray[np.bool_]:
     def rejects(column: int) -> bool:
         if max(n, m) > _EXACT_UP_TO:
             return bool(stats.kstwo.sf(statistics[column], round(n * m / (n + m))) < _LEVEL)
-        return bool(stats.ks_2samp(*(rows[:, [column]].toarray()[:, 0] for rows in (first, second))).pvalue < _LEVEL)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "ks_2samp: Exact calculation unsuccessful")
+            return bool(
+                stats.ks_2samp(*(rows[:, [column]].toarray()[:, 0] for rows in (first, second))).pvalue < _LEVEL
+            )
 
     rejected = np.zeros(len(order), bool)
     rejected[order[bisect.bisect_left(order, True, key=rejects) :]] = True
