@@ -7,11 +7,10 @@ from typing import Any
 
 from bench.core import seeds
 from bench.core.declare import Declaration, declaration_of
-from bench.core.discovery.describe import parameters_of
+from bench.core.discovery.describe import checked_options
 from bench.core.discovery.registry import Registry
-from bench.core.errors import Unavailable, UsageError, unknown
+from bench.core.errors import Unavailable, UsageError
 from bench.core.inspect_data import load_dataset
-from bench.core.values import coerce
 from bench.plugins.ehr.contracts import Training
 from bench.plugins.ehr.data.cohort import Cohort, Encoding
 from bench.plugins.ehr.data.microdata import Microdata
@@ -41,8 +40,4 @@ def installed(kind: str, name: str, parameters: Mapping[str, Any]) -> tuple[Call
         function = plugin.load()
     except ModuleNotFoundError as error:
         raise Unavailable(f"{plugin}: {error.name} is missing; {plugin.install_hint or 'install it'}") from error
-    settings = parameters_of(function)
-    for key in parameters.keys() - settings.keys():
-        raise unknown(f"parameter of {name}", key, settings)
-    values = {key: coerce(key, value, settings[key]) for key, value in parameters.items()}
-    return partial(function, **values), declaration_of(function)
+    return partial(function, **checked_options(function, parameters)), declaration_of(function)

@@ -4,20 +4,23 @@ from typing import Literal
 
 from bench.core.data import DataFile
 from bench.core.declare import declare
+from bench.core.errors import UsageError
 from bench.plugins.ehr.data.cohort import Cohort
 from bench.plugins.ehr.data.mimic import read_mimic
 
-_HINT = "download the folder https://physionet.org/files/mimic-iv-demo/2.2/ and use --only dataset=FOLDER"
+# Copies in circulation are packed differently, so the lines are counted in place of a checksum.
 _DIAGNOSES, _PROCEDURES = (
-    DataFile(f"ehr/mimic4-demo/hosp/{name}", sha256, hint=_HINT)
-    for name, sha256 in {
-        "diagnoses_icd.csv.gz": "05a914de70217046ae3b865654f20caa295874bee78437854df7fe2969b951df",
-        "procedures_icd.csv.gz": "aa1937487cb5ca42e6484c2cb82f9686727015eb4d7cd4102d855499a19f7702",
-    }.items()
+    DataFile(f"ehr/mimic4-demo/hosp/{name}", "", f"https://physionet.org/files/mimic-iv-demo/2.2/hosp/{name}")
+    for name in ("diagnoses_icd.csv.gz", "procedures_icd.csv.gz")
 )
+_DIAGNOSIS_LINES, _PROCEDURE_LINES = 4506, 722
 
 
 @declare(files=[_DIAGNOSES, _PROCEDURES])
 def mimic4_demo(*, procedures: bool = False, only_system: Literal["all", "icd9", "icd10"] = "all") -> Cohort:
     """The 100 patients of the open MIMIC-IV demo, in a mix of ICD-9 and ICD-10."""
-    return read_mimic(_DIAGNOSES.fetch(), _PROCEDURES.fetch() if procedures else None, keep=only_system)
+    diagnoses = _DIAGNOSES.fetch()
+    cohort = read_mimic(diagnoses, _PROCEDURES.fetch() if procedures else None, keep=only_system)
+    if cohort.notes["rows_read"] != _DIAGNOSIS_LINES + procedures * _PROCEDURE_LINES:
+        raise UsageError(f"{diagnoses.parent} does not hold the demo 2.2; replace its files, or pass it by path")
+    return cohort

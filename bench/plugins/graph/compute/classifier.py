@@ -1,0 +1,165 @@
+"""A trained model on one graph: its answers for nodes, for edited graphs and under masks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch_geometric.nn import MessagePassing
+
+from bench.core.errors import ContractError
+from bench.plugins.graph.compute.batch import Batch
+from bench.plugins.graph.compute.cleaning import EdgeFilter, changes_after_cleaning, kept_edges
+from bench.plugins.graph.compute.fields import Fields, Structure
+from bench.plugins.graph.compute.model import Model, forget_graph
+from bench.plugins.graph.compute.network import FieldNetwork, Overlay, runs_on_fields
+from bench.plugins.graph.compute.plain import Subgraph, agrees, locality, log_probabilities
+from bench.plugins.graph.compute.sparse import Sparse
+from bench.plugins.graph.edit import Edit
+from bench.plugins.graph.explanation import Explanation
+from bench.plugins.graph.graph import Flags, Graph, Ints
+
+
+class Classifier:
+    """`kept` spares cleaning the graph again where that is known."""
+
+    def __init__(self, model: Model, graph: Graph, kept: Flags | None = None) -> None:
+        self.model = model
+        self.graph = graph
+        self._kept = kept
+
+    @classmethod
+    def of(
+        cls, network: nn.Module, keep: EdgeFilter | None, graph: Graph, hops: int = 2, kept: Flags | None = None
+    ) -> "Classifier":
+        """Freezes a trained network in evaluation mode, and finds the quickest route that gives its answers."""
+        forget_graph(network).eval().requires_grad_(False)
+        first = cls(Model(network, keep, hops, runs_on_fields(network, graph.feature_count)), graph, kept)
+        if first.log_probs.isnan().any():
+            raise ContractError("the model's output holds NaN")
+        if first.model.tuned:
+            return first
+        found = locality(network, first.cleaned, first.log_probs)
+        return cls(replace(first.model, locality=found), graph, first.kept)
+
+    def on(self, graph: Graph) -> "Classifier":
+        """The same model on another graph, which its defense cleans too."""
+        return Classifier(self.model, graph)
+
+    @cached_property
+    def kept(self) -> Flags:
+        """Which edges the network is shown."""
+        if self.model.keep is None:
+            return np.ones(self.graph.edges.shape[1], bool)
+        return kept_edges(self.model.keep, self.graph.features, self.graph.edges) if self._kept is None else self._kept
+
+    @property
+    def used(self) -> Flags:
+        """Which of those a tuned network's first layer does not drop."""
+        used = self.kept.copy()
+        if self.model.tuned:
+            used[self.structure.edges[self._tuned.pruned(self.structure.whole(self._hops))]] = False
+        return used
+
+    @cached_property
+    def cleaned(self) -> Graph:
+        return self.graph if self.model.keep is None else replace(self.graph, edges=self.graph.edges[:, self.kept])
+
+    @cached_property
+    def structure(self) -> Structure:
+        return Structure(self.graph, self.kept, loops=not self.model.tuned)
+
+    @cached_property
+    def projected(self) -> Tensor:
+        """Every node's features after a tuned network's first linear map."""
+        return Sparse.of(self.graph.features).times(self._projection)
+
+    @cached_property
+    def log_probs(self) -> Tensor:
+        """For every node."""
+        if self.model.tuned:
+            return self._tuned.propagate(self.structure.whole(self._hops), self.projected)
+        # As a user would call it, since the other routes are checked against this one.
+        output = self.model.network(torch.from_numpy(self.graph.features.toarray()), torch.tensor(self.cleaned.edges))
+        return log_probabilities(output, self.graph.node_count, classes=max(self.graph.class_count, 2))
+
+    def edited(self, nodes: Ints, edits: Sequence[Edit]) -> Tensor:
+        """Each node's log-probabilities on its own edited copy of the graph."""
+        if not self._hops:
+            pairs = zip(nodes, edits, strict=True)
+            return torch.stack([self.on(edit.applied_to(self.graph)).log_probs[node] for node, edit in pairs])
+        answers = []
+        for run in self._runs(nodes):
+            changes = changes_after_cleaning(edits[run], self.structure, self.model.keep)
+            answers.append(self._unmasked(self.structure.fields(nodes[run], self._hops, changes)))
+        return torch.cat(answers)
+
+    def masked(self, explanations: Sequence[Explanation]) -> Tensor:
+        """Each explained node's log-probabilities with its masks on the features and the messages."""
+        waiting = iter(explanations)
+        batches = self.batches(np.array([found.node for found in explanations]))
+        return torch.cat([batch(batch.mask_of([next(waiting) for _ in batch.targets])) for batch in batches])
+
+    def batches(self, nodes: Ints) -> Iterator[Batch]:
+        """The nodes, in order, in batches for an explainer. Masks act on the cleaned graph."""
+        if not (self.model.tuned or self._reads_masks):
+            raise ContractError("the model ignores edge masks: it must pass its messages through PyG's layers")
+        if not self._hops:
+            yield from self._on_whole_graph(nodes)
+            return
+        for run in self._runs(nodes):
+            fields = self.structure.fields(nodes[run], self._hops)
+            if self.model.tuned:
+                yield Batch(nodes[run], fields, partial(self._masked_fields, fields))
+            elif agrees((subgraph := self._subgraph(fields))(), self.log_probs[nodes[run]]):
+                yield Batch(nodes[run], fields, subgraph)
+            else:
+                yield from self._on_whole_graph(nodes[run])
+
+    @property
+    def _hops(self) -> int:
+        """How far the fields that the network runs on must reach; 0 if it needs the whole graph."""
+        return self._tuned.hops if self.model.tuned else self.model.locality.hops if self.model.locality else 0
+
+    def _runs(self, nodes: Ints) -> Iterator[slice]:
+        return self.structure.batches(nodes, self._hops, dense=bool(self.model.locality and self.model.locality.dense))
+
+    @property
+    def _tuned(self) -> FieldNetwork:
+        return cast(FieldNetwork, self.model.network)
+
+    @cached_property
+    def _projection(self) -> Tensor:
+        return self._tuned.projection().contiguous()
+
+    def _subgraph(self, fields: Fields) -> Subgraph:
+        return Subgraph(self.model.network, fields, bool(self.model.locality and self.model.locality.degrees))
+
+    def _unmasked(self, fields: Fields) -> Tensor:
+        if not self.model.tuned:
+            return self._subgraph(fields)()
+        projected = self.projected.index_select(0, torch.from_numpy(fields.nodes))
+        if fields.edited:
+            positions, features = fields.edited
+            projected[positions] = Sparse.of(features).times(self._projection)
+        return self._tuned.propagate(fields, projected)
+
+    def _masked_fields(self, fields: Fields, feature_mask: Tensor, edge_mask: Tensor) -> Tensor:
+        masked = fields.features.scaled(feature_mask)
+        return self._tuned.propagate(fields, masked @ self._projection, Overlay(masked, edge_mask))
+
+    def _on_whole_graph(self, nodes: Ints) -> Iterator[Batch]:
+        whole = self.structure.whole(1)
+        everyone = self._subgraph(whole)
+        for node in nodes.tolist():
+            yield Batch(np.array([node]), whole, lambda *masks, node=node: everyone(*masks)[[node]])
+
+    @cached_property
+    def _reads_masks(self) -> bool:
+        """A network that uses no edges at all has no edge mask to miss."""
+        if any(isinstance(part, MessagePassing) for part in self.model.network.modules()):
+            return True
+        return agrees(self.on(replace(self.graph, edges=self.graph.edges[:, :0])).log_probs, self.log_probs)
