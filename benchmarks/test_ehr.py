@@ -110,7 +110,8 @@ def test_logistic_prediction(benchmark, sides):
             differences.append((exact != predicted[:, [column]].toarray()[:, 0]).sum())
     print(f"\npredictions of {ROWS:,} that differ, by column: {np.array(differences)}")
     assert max(differences) <= 5
-    assert speedup(benchmark, "scikit-learn (every 25th column)", ours, seconds * len(by_frequency) / len(columns)) >= 10
+    theirs = seconds * len(by_frequency) / len(columns)
+    assert speedup(benchmark, "scikit-learn (every 25th column)", ours, theirs) >= 10
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from bench.plugins.ehr.generators.pairs import fit_pairs
 from bench.plugins.ehr.generators.sequence_model import Network, SequenceSampler, in_model_order, steps_of
 
 _MAX_LEVELS = 64
-_LEAST_BATCHES = 32
+_LEAST_BATCHES = 96
 
 
 @declare(gives=["strata"])
