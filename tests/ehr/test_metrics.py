@@ -11,6 +11,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.svm import LinearSVC
 
 from bench.plugins.ehr.attacks.attribute_disclosure import attribute_disclosure
+from bench.plugins.ehr.attacks.membership_pairs import membership_pairs
 from bench.plugins.ehr.compute import nearest
 from bench.plugins.ehr.compute.logistic import fit_each_column, predict_each_column
 from bench.plugins.ehr.contracts import Guesses, Membership, Proximity, Synthesis
@@ -115,6 +116,13 @@ def test_membership_auc_is_scikit_learns_and_ties_are_split_fairly():
     tied = Membership(np.ones(100), np.r_[np.ones(20), np.zeros(80)])
     assert values(disclosure.membership_auc(tied)) == pytest.approx([0.9, 0.05])
     assert values(disclosure.membership_auc(Membership(np.ones(9), np.zeros(9)))) == [1, 1]
+
+
+def test_the_pair_attack_finds_a_copy_and_nothing_in_strangers():
+    members, outsiders, strangers = np.split(np.random.default_rng(0).random((900, 80)) < 0.06, 3)
+    targets, truth = matrix(np.vstack([members, outsiders])), [1] * 300 + [0] * 300
+    assert roc_auc_score(truth, membership_pairs(matrix(members), targets, None)) > 0.9
+    assert roc_auc_score(truth, membership_pairs(matrix(strangers), targets, None)) == pytest.approx(0.5, abs=0.07)
 
 
 def test_disclosure_by_hand():

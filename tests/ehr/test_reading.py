@@ -88,6 +88,15 @@ def test_the_version_follows_from_the_codes_where_it_can(write):
     assert list(columns(write("patient,code\n1,E8809\n"), system="icd10")) == ["dx10:E88"]
 
 
+def test_a_matrix_may_have_whole_codes_as_its_header(write):
+    assert list(columns(write("E11.621,S72.001A,38\n1,0,1\n"), dotted="yes")) == ["dx9:038", "dx10:E11", "dx10:S72"]
+
+
+def test_a_visit_number_does_not_hide_a_repeated_person(write):
+    with pytest.raises(UsageError, match="repeats an earlier row's patient_nbr"):
+        file(path=str(write("visit_id,patient_nbr,age\n1,7,30\n2,7,30\n")), quasi="age", identifiers="visit_id")
+
+
 def test_unreadable_codes_are_counted_and_placed(write):
     facts = describe(file(path=str(write(LONG + "4,9,see notes\n"))))
     assert (facts["patients"], facts["unreadable_codes"]) == (4, 1)
@@ -105,8 +114,13 @@ def test_a_mimic_folder_in_either_case(write):
 
 
 def test_ages_become_bands(write):
-    path = write("id,age,age_unit,dx1,dx2\n1,11,months,401,\n2,19,years,401,\n3,104,years,401,\n4,?,,401,\n")
-    assert file(path=str(path), demographics="AGE").demographics["age"].tolist() == ["0-9", "10-19", "90+", ""]
+    path = write("id,age_at_entry,age_unit,dx1,dx2\n1,11,months,401,\n2,19,years,401,\n3,104,years,401,\n4,?,,401,\n")
+    assert file(path=str(path), demographics="AGE*").demographics["age_at_entry"].tolist() == [
+        "0-9",
+        "10-19",
+        "90+",
+        "",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -116,6 +130,10 @@ def test_ages_become_bands(write):
         ("subject_id,code\n", "no rows"),
         ("subject_id,note\n77123,x\n", "option codes. Its columns: subject_id, note"),
         ("77123,4019\n77124,4019\n", "needs a header row"),
+        ("MRN77123,Alice Smith,F,HIV\nMRN2,Bo,M,flu\n", "not listed"),
+        ("patient_id,name,x,\n1,Al,a,\n77123,Bo,b,note\n", "Its columns: patient_id, name, x"),
+        ("id,visit_id,dx1,dx2\n1,77123,4019,\n", "option patient"),
+        ("id,principal_dx,dx2\n77123,4019,\n", "principal_dx, dx2 could each"),
         ("visit,code\n77123,4019\n", "option patient"),
         ("encounter_id,dx1,dx2\n77123,4019,\n", "option patient"),
         ("subject_id,mrn,code\n1,77123,4019\n", "subject_id or mrn.*option patient"),

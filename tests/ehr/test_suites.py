@@ -18,7 +18,7 @@ def test_synthesis_puts_the_controls_where_they_belong(tmp_path):
     )
     table = bench.run("ehr-synthesis", size="smoke", only={"generator": generators}, seeds=1, jobs=1, out=tmp_path)
     assert set(table["status"]) == {"ok", "not-applicable"}
-    found = means(table, "generator")
+    found = means(table[table["attack"] != "membership-pairs"], "generator")
     copy, holdout, ours, independent = (found.loc[name] for name in ("copy", "holdout", "next-code", "independent"))
     assert copy["membership_auc"] > 0.95
     assert copy["attribute_advantage"] > 0.5

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from bench.plugins.ehr.data.layout import Layout
-from bench.plugins.ehr.data.tables import TextTable, is_missing, plain_name
+from bench.plugins.ehr.data.tables import TextTable, is_missing, plain_name, words
 
 MAX_CATEGORIES = 60
-_AGE_NAMES = ("age", "anchorage", "ageyears", "patientage")
 _YEARS_PER = {"year": 1.0, "month": 1 / 12, "week": 7 / 365, "day": 1 / 365}
 
 
@@ -23,7 +22,7 @@ def demographics_of(
         if name in layout.used:
             raise table.error(f"{name} holds the patient or the codes, so it cannot be among the demographics")
         values = first[name].mask(is_missing(first[name]), "")
-        if plain_name(name) in _AGE_NAMES:
+        if "age" in words(name) and not {"unit", "units", "months", "weeks", "days"}.intersection(words(name)):
             values = _age_bands(values, first)
         if values.nunique() > MAX_CATEGORIES:
             raise table.error(

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from bench.plugins.ehr.data import icd
 from bench.plugins.ehr.data.tables import TextTable, plain_name
 
-_PATIENT = re.compile(r"(subject|patient|pat|pt|person|member)(id|nbr|no|num|number|key)?|mrn|pid|desynpufid")
-_OTHER_KEY = re.compile(r"(^|[\W_])(id|nbr|no|number|key)$", re.IGNORECASE)
-_DIAGNOSIS = re.compile(r"(icd(9|10)?(cm)?)?(dx|diag|dgns|diagnosis|diagnoses)(code|cd)?\d*(code)?")
+PATIENT = re.compile(r"(subject|patient|pat|pt|person|member|bene)(id|nbr|no|num|number|key)?|mrn|empi|pid|desynpufid")
+KEY = re.compile(r"(^|[\W_])(id|nbr|no|number|key)$", re.IGNORECASE)
+_DIAGNOSIS = re.compile(
+    r"(principal|primary|main|secondary|other)?(icd(9|10)?(cm)?)?(dx|diag|dgns|diagnosis|diagnoses)(code|cd)?\d*(code)?"
+)
 _PROCEDURE = re.compile(r"(icd(9|10)?(pcs)?)?(pc|px|pr|proc|prcdr|procedure|procedures)(code|cd)?\d*(code)?")
 _ANY_CODE = re.compile(r"(icd(9|10)?(cm)?(code|codes|cd)?|code|codes)\d*")
 _VERSION = re.compile(r"(icd|code|dx)?(version|ver|system)")
-_CODE_HEADING = re.compile(r"(\d{3}|[A-Z]\d\w|E\d{3})(\.?\d{1,2})?")
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def find_layout(table: TextTable, patient: str, codes: str, procedures: str, ver
     by_name = procedures.lower() in ("yes", "true")
     px = _matching(names, _PROCEDURE) if by_name else table.columns(procedures, "procedures") if wanted else ()
     dx = table.columns(codes, "codes") if codes else _diagnosis_columns(table, px)
-    headings = tuple(name for name in names if icd.Code.from_label(name) or _CODE_HEADING.fullmatch(name))
+    headings = tuple(name for name in names if _is_code(name))
     # A file without a header starts with codes too, but not with small counts below them.
     matrix = not (dx or px) and len(headings) > 1 and _holds_counts(table, headings)
     if matrix:
@@ -68,6 +69,10 @@ def _matching(names: tuple[str, ...], pattern: re.Pattern[str]) -> tuple[str, ..
     return tuple(name for name in names if pattern.fullmatch(plain_name(name)))
 
 
+def _is_code(name: str) -> bool:
+    return bool(icd.Code.from_label(name) or any(icd.parse(name, "dx", version, dotted=True) for version in (9, 10)))
+
+
 def _holds_counts(table: TextTable, headings: tuple[str, ...]) -> bool:
     return bool(table.frame[list(headings)].head(1000).isin(["0", "1", "0.0", "1.0"]).any(axis=None))
 
@@ -86,10 +91,13 @@ def _patient_column(table: TextTable, patient: str, row_is_patient: bool) -> str
     names = tuple(table.frame.columns)
     if patient:
         return "" if patient.lower() == "none" else table.column(patient, "patient")
-    found = _matching(names, _PATIENT) or _matching(names, re.compile("id"))
+    found = _matching(names, PATIENT)
+    # Beside another key, a bare "id" may only number the rows.
+    if not found and len(keys := tuple(filter(KEY.search, names))) == 1:
+        found = _matching(keys, re.compile("id"))
     if len(found) > 1:
         raise table.error(f"{' or '.join(found)} could identify the patient; set the option patient")
-    if not found and (not row_is_patient or any(map(_OTHER_KEY.search, names))):
+    if not found and (not row_is_patient or any(map(KEY.search, names))):
         raise table.error(
             "no patient column (such as subject_id) was found; name it in the option patient, "
             f"or set that to none if each row is another patient. {table.listing}"

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bench.core.errors import UsageError
+from bench.plugins.ehr.data.layout import KEY, PATIENT
 from bench.plugins.ehr.data.tables import MISSING, TextTable, plain_name
 
 ANYTHING = "*"
@@ -99,11 +100,15 @@ def microdata_of(
         raise table.error(f"{predicted} cannot be both the target and an identifier or quasi-identifier")
     used = {*named, predicted, *table.columns(keep, "keep")}
     frame = table.frame[[name for name in table.frame.columns if name in used]]
-    if roles["identifiers"] and (again := frame.duplicated(list(roles["identifiers"]))).any():
-        raise table.error(
-            f"row {again.idxmax()} below the header repeats an earlier row's {', '.join(roles['identifiers'])}; "
-            "the guarantees count rows, so keep one row for each person"
-        )
+    # Each key alone, since a visit's number beside it would make every row look like another person.
+    keys = [name for name in table.frame.columns if PATIENT.fullmatch(plain_name(name))]
+    keys += filter(KEY.search, roles["identifiers"])
+    for names in filter(None, [*([key] for key in keys), list(roles["identifiers"])]):
+        if (again := table.frame.duplicated(names)).any():
+            raise table.error(
+                f"row {again.idxmax()} below the header repeats an earlier row's {', '.join(names)}; "
+                "the guarantees count rows, so keep one row for each person"
+            )
     for name in filter(None, (*roles["quasi"], *roles["sensitive"], predicted)):
         if (count := frame[name].nunique()) > MAX_VALUES:
             raise table.error(f"{name} has {count:,} values, and {MAX_VALUES:,} is the limit; round or band it first")

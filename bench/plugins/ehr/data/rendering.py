@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,9 @@ def render(rows: Matrix, codes: Sequence[str], demographics: pd.DataFrame, layou
         names = [code.category if code.category in layout.header else str(code) for code in parsed]
         cells = pd.DataFrame(rows.toarray(), columns=names)
     else:
+        if not layout.version and len({code.version for code in parsed}) > 1:
+            # A bare category does not show its version.
+            layout = replace(layout, version="icd_version")
         cells = _lists(rows, parsed, layout)
     frame = cells.join(demographics) if len(demographics.columns) else cells
     if layout.patient:

@@ -28,6 +28,9 @@ MAX_COLUMNS = 20_000
 MISSING = ("", "?", "NA", "N/A", "NAN", "NULL", "NONE", "#N/A", "\\N", "-", ".")
 _HEAD_BYTES = 2**20
 _HEAD_ROWS = 50
+_HEADER_WORDS = frozenset(
+    {"id", "nbr", "code", "dx", "diag", "diagnosis", "icd", "age", "sex", "gender", "name", "mrn"}
+)
 _SEPARATORS = ",;\t|"
 
 
@@ -68,9 +71,19 @@ class TextTable:
     def listing(self) -> str:
         """The header for a message, unless it may be a patient's row."""
         names = list(self.frame.columns)
-        if any(re.fullmatch(r"[A-Z]?\d[\d./: -]*\w?", name) for name in names):
-            return "Its first row looks like data; the file needs a header row."
+        if not _is_header(names):
+            return f"Its {len(names)} columns are not listed, since its first row may be data; it needs a header row."
         return f"Its columns: {', '.join(names[:60])}{', …' if len(names) > 60 else ''}."
+
+
+def words(name: str) -> list[str]:
+    return re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    """Some cell ends in a word that is usual in a header, and none holds a value such as a number or a code."""
+    usual = any(_HEADER_WORDS.intersection(words(cell.rstrip("0123456789"))[-1:]) for cell in cells)
+    return usual and not any(re.search(r"\d{3}|^[A-Z]?\d", cell.strip()) for cell in cells)
 
 
 def plain_name(name: str) -> str:
@@ -201,7 +214,9 @@ def _header_row(path: Path, rows: Sequence[Sequence[str]]) -> int:
     ]
     if width > MAX_COLUMNS:
         raise UsageError(f"{path}: a table may have {MAX_COLUMNS:,} columns at most")
-    return scores.index(max(scores))
+    # A header with an unnamed column fills fewer cells than a row below it may.
+    named = (n for n, row in enumerate(rows) if scores[n] >= max(max(scores) - 1, 2) and _is_header(row))
+    return min(next(named, len(rows)), scores.index(max(scores)))
 
 
 def _gather(path: Path, batches: Iterable[pa.RecordBatch]) -> list[pa.ChunkedArray]:

@@ -29,12 +29,14 @@ def next_code(
     learning_rate: Annotated[float, (0, 10)] = 0.008,
     weight_decay: Annotated[float, (0, 10)] = 0.1,
     pair_patients: Annotated[int, (1, 1_000_000)] = 5,
+    pair_share: Annotated[float, (0, 100)] = 0.02,
 ) -> SequenceSampler:
     """An autoregressive network that writes a patient's codes one after another, commonest first.
 
     It starts as independent columns and keeps the epoch with the best likelihood on patients held back
     from training, which stops it from memorising a small cohort. Then it adds direct weights for the
-    pairs of codes that at least `pair_patients` patients share (pairs.py).
+    pairs of codes that at least `pair_patients` patients share (pairs.py), at most `pair_share`
+    of them for each patient. They sharpen rare codes, and give away more about who was in training.
     """
     patients, codes = train.rows.shape
     held = holders(train.rows)
@@ -79,7 +81,7 @@ def next_code(
                 best = (score, epoch, arrays_of(network))
         _, kept, weights = best
         network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
-        pairs = fit_pairs(network, rows, strata, pair_patients, rng)
+        pairs = fit_pairs(network, rows, strata, pair_patients, pair_share, rng)
     arrays = arrays_of(network) | {"order": order, "levels": levels, "pairs": pairs}
     return SequenceSampler(arrays, {"epochs": kept, "batch_size": batch_size})
 

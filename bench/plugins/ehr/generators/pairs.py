@@ -19,7 +19,9 @@ _PENALTY = 0.3
 
 
 @torch.no_grad()
-def fit_pairs(network: Network, rows: Matrix, strata: Indices, least_patients: int, rng: np.random.Generator) -> Floats:
+def fit_pairs(
+    network: Network, rows: Matrix, strata: Indices, least_patients: int, share: float, rng: np.random.Generator
+) -> Floats:
     """What holding code i adds to the logit of a later code j. The network's biases are corrected in place."""
     chosen = rng.permutation(rows.shape[0])
     chosen = chosen[(lengths(rows)[chosen] + 1).cumsum() <= _MAX_STEPS]
@@ -33,10 +35,11 @@ def fit_pairs(network: Network, rows: Matrix, strata: Indices, least_patients: i
         first, found = rows.indptr[start] + start, network.states(steps_of(rows[part], strata[part]))
         state[first : first + len(found)] = found
     regressions = Regressions(binary(rows), _PENALTY)
-    # About one weight for each patient at most, so that the weights cannot spell out a small cohort.
+    # What the weights tell of one patient grows with their number for each patient.
     together = regressions.observed[:-1].triu(1)
     commonest = together[together >= least_patients].sort(descending=True).values
-    support = float(commonest[patients]) + 1 if len(commonest) > patients else least_patients
+    most = int(share * patients)
+    support = float(commonest[most]) + 1 if len(commonest) > most else least_patients
     pairs = torch.zeros(codes, codes)
     for targets in torch.arange(codes).split(BLOCK):
         low, high = int(targets[0]), int(targets[-1]) + 1

@@ -79,7 +79,17 @@ def _listed(values: Mapping[str, float]) -> str:
 
 def _warnings(table: Microdata, release: Release, found: Mapping[str, float]) -> list[Block]:
     texts = []
+    if not table.identifiers:
+        texts.append("The guarantees assume one row for each person; name --identifiers to have that checked.")
     if not release.synthetic:
+        for name in table.quasi:
+            sizes = table.frame[name].value_counts()
+            listed = {value for label in release.frame[name].unique() if "|" in label for value in label.split("|")}
+            if rare := listed.intersection(sizes.index[sizes < found["k"]]):
+                texts.append(
+                    f"The sets in {name} spell out {len(rare):,} values that fewer than k people have, which shows "
+                    "that those people are in the table; band the column, or use k-anonymity with a hierarchy."
+                )
         if found["k"] < 2:
             texts.append("Some rows are unique on their quasi-identifiers, so whoever knows these may find the person.")
         if found.get("l", 2) < 1.001:

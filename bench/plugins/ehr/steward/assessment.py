@@ -9,6 +9,7 @@ import numpy as np
 from bench.core.declare import Score
 from bench.core.report.blocks import Block, Heading, Paragraph, Table
 from bench.plugins.ehr.attacks.membership import membership
+from bench.plugins.ehr.attacks.membership_pairs import membership_pairs
 from bench.plugins.ehr.contracts import Membership, Synthesis
 from bench.plugins.ehr.data.cohort import Cohort, Matrix, lengths
 from bench.plugins.ehr.metrics.associations import correlation_cc, rule_precision
@@ -35,8 +36,8 @@ _UTILITY = {
     "codes_per_patient_real": "Distinct codes of a real patient",
 }
 _PRIVACY = {
-    "membership_auc": "An attacker's AUC for who was in training; 0.5 is no leak, 1 a total one",
-    "membership_tpr": "Training patients found when 1% of outsiders are accused; 0.01 is no leak",
+    "membership_auc": "The better of two attacks' AUC for who was in training; 0.5 is chance",
+    "membership_tpr": "Training patients found when 1% of outsiders are accused; 0.01 is chance",
     "copy_rate": "Synthetic patients with exactly a training patient's codes",
     "copy_rate_chance": "The same by chance: real patients with exactly another's codes",
 }
@@ -70,7 +71,8 @@ def assess(real: Matrix, synthetic: Matrix, holdout: Matrix | None, rng: np.rand
     # Equal sizes, or the larger side would win for its size alone.
     size = min(real.shape[0], synthetic.shape[0], _PREDICTION_ROWS)
     learning = Synthesis(real[:size], synthetic[:size], holdout[:_PREDICTION_ROWS], data.seed)
-    attack = infer_membership(membership, synthetic, real, holdout, _TARGETS, rng)
+    attacks = [infer_membership(one, synthetic, real, holdout, _TARGETS, rng) for one in (membership, membership_pairs)]
+    attack = max(attacks, key=lambda found: membership_auc(found)[0].value or 0.0)
     scores |= _named("prediction_cc", prediction_cc(learning)) | _named("membership_auc", membership_auc(attack))
     return Assessment(scores, attack)
 

@@ -10,6 +10,7 @@ import numpy as np
 from bench.core.errors import UsageError
 from bench.core.report.blocks import Block, Heading, Paragraph
 from bench.plugins.ehr.data.cohort import Cohort, Encoding, Matrix, aligned, binary
+from bench.plugins.ehr.data.describe import columns_left_out
 from bench.plugins.ehr.data.icd import Code
 from bench.plugins.ehr.steward.assessment import Assessment, assess, chance_margin, unreadable
 from bench.plugins.ehr.steward.files import read_cohort
@@ -57,6 +58,11 @@ def evaluate(
             f"of which {len(second - first):,} occur in the synthetic file but not in the real one."
         ),
         *(block for name, cohort in cohorts.items() for block in unreadable(cohort, name)),
+        *(
+            Paragraph(f"Columns of {name} that were not read: {', '.join(unread)}.")
+            for name, cohort in cohorts.items()
+            if (unread := columns_left_out(cohort))
+        ),
         *_alarms(found),
         *found.tables(),
     ]

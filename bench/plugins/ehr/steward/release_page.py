@@ -93,10 +93,11 @@ def _guarantee(facts: Facts) -> str:
 
 def _left_out(cohort: Cohort, facts: Facts) -> list[tuple[str, str]]:
     rule = "failed the private threshold" if facts.budget else f"fewer than {facts.min_patients} training patients have"
+    key = (cohort.layout and cohort.layout.patient) or "its row"
     items = [
         ("Columns.", f"{', '.join(columns_left_out(cohort)) or 'None'}. Patient identifiers are made up."),
         ("Digits.", "Codes are cut to three characters (four for ICD-9 E codes): 428.22 is written as 428."),
-        ("Stays.", "A patient's stays are pooled; the order of the codes and their rows mean nothing."),
+        ("Stays.", f"A patient is known by {key}, and their stays are pooled; the order of codes means nothing."),
         (
             "Rare codes.",
             f"{len(cohort.codes) - facts.codes:,} of {len(cohort.codes):,} categories, which {rule}. "
@@ -104,6 +105,7 @@ def _left_out(cohort: Cohort, facts: Facts) -> list[tuple[str, str]]:
         ),
     ]
     if len(cohort.demographics.columns):
-        groups = f"Combinations of {', '.join(cohort.demographics.columns)} that {rule}. Ages come in ten-year bands."
-        items.append(("Rare groups.", groups))
+        groups = f"Combinations of {', '.join(cohort.demographics.columns)} that {rule}."
+        banded = "Years in a column named as an age are put in ten-year bands; all other values stay as they are."
+        items.append(("Rare groups.", f"{groups} {banded}"))
     return items

@@ -87,6 +87,11 @@ def synthesize(
     generator = generator or ("next-code-dp" if budget else "next-code")
     train = _trainer(generator, parameters or {}, budget, grouped)
     cohort = read_cohort(path, options)
+    assert cohort.layout
+    if not (cohort.layout.patient or cohort.layout.matrix or options.get("patient")):
+        raise UsageError(
+            f"{path}: name its patient column in the option patient, or set that to none if rows are patients"
+        )
     if len(cohort) < LEAST_PATIENTS:
         raise UsageError(f"{path} has {len(cohort)} patients, and measuring a release's risk needs {LEAST_PATIENTS}")
     # Seeded by the operating system, and never recorded: whoever knew the seed could undo the noise.
@@ -130,7 +135,6 @@ def synthesize(
         people = (cohort.demographics.iloc[members], cohort.demographics.iloc[outsiders], groups.values.iloc[strata])
         subgroups = release_page.subgroups(real, synthetic, *people, found.attack, min_patients)
     page = release_page.compose(cohort, facts, found, subgroups)
-    assert cohort.layout
     traits = groups.values.iloc[groups_released].reset_index(drop=True) if groups else pd.DataFrame()
     write(out, table_bytes(render(released, source.codes, traits, cohort.layout), out, cohort.layout.separator))
     write(report_path(out), page_bytes(page))
