@@ -1,0 +1,152 @@
+"""One-off scores and attacks, for notebooks and for `bench iqa`."""
+
+import math
+import warnings
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from bench.core import seeds
+from bench.core.declare import Declaration, declaration_of
+from bench.core.discovery.describe import parameters_of
+from bench.core.discovery.registry import Registry
+from bench.core.errors import Unavailable, UsageError, unknown
+from bench.core.inspect_data import load_dataset
+from bench.core.planning.suite import axis_values
+from bench.core.values import coerce
+from bench.plugins.iqa.calibration import calibrate
+from bench.plugins.iqa.contracts import GEOMETRY, LINF, TRAINING, ImageSet, Model
+from bench.plugins.iqa.domain import DOMAIN
+from bench.plugins.iqa.images import as_image, is_flat, read_image
+from bench.plugins.iqa.judge import FLAT, Judge, Scale
+from bench.plugins.iqa.models.own import from_function
+from bench.plugins.iqa.perturbation import Perturbation
+from bench.plugins.iqa.scoring import Scored, Source, check_size, label_of, score_source
+from bench.plugins.iqa.stages.prepare import clip_of, shuffled
+from bench.plugins.iqa.threats import budget_for
+from bench.plugins.iqa.training import train_tile
+from bench.plugins.iqa.trial import Referee, Trial
+
+ModelLike = str | Path | Model | Callable[..., float]
+_SETTINGS = ("jpeg", "side", "training_images", "pixels", "patch", "border")
+
+
+def load(dataset: str | Path, **options: Any) -> ImageSet:
+    """A data set by its name, or the images or video at a path."""
+    images: ImageSet = load_dataset("iqa", dataset, options)
+    return images
+
+
+def score(
+    image: Source, model: ModelLike, reference: Source | None = None, set: Mapping[str, Any] | None = None
+) -> float:
+    """The metric's own score of an array, an image file or a video file; NaN, with a warning, where it has none.
+
+    `model` is a name, a path as `own` reads it, a `Model`, or a function of one or two images.
+    """
+    scored = Workbench(model, set=set).score(image, reference)
+    if scored.note:
+        warnings.warn(f"{label_of(image)}: {scored.note}", stacklevel=2)
+    return scored.score
+
+
+def attack(image: Source, model: ModelLike, attack: str = "dictionary", seed: int = 0, **options: Any) -> Trial:
+    """Attack one image; the result is `trial.attacked[0]`. `options` are `defense`, `budget`, `limit` and `set`."""
+    return Workbench(model, attack, **options).attack(image, seed)
+
+
+def train(
+    images: str | Path | ImageSet, model: ModelLike, attack: str = "uap-square", seed: int = 0, **options: Any
+) -> Perturbation:
+    """Train a universal perturbation. `options` are those of `attack`; `limit` counts passes over the images."""
+    return Workbench(model, attack, **options).train(images if isinstance(images, ImageSet) else load(images), seed)
+
+
+class Workbench:
+    """A model, a defense and an attack, loaded once for many images. `set` is as for `bench run`."""
+
+    def __init__(
+        self,
+        model: ModelLike,
+        attack: str = "random-noise",
+        defense: str = "none",
+        budget: float | str = 0.05,
+        limit: int = 250,
+        set: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._registry = Registry()
+        self._unused = dict(set or {})
+        self.values: dict[str, Any] = {
+            "budget": self._checked("budget", budget),
+            "limit": self._checked("limit", limit),
+        }
+        for name in _SETTINGS:
+            setting = DOMAIN.settings[name]
+            self.values[name] = coerce(name, self._unused.pop(name, setting.default), setting)
+        self._attack, declared = self._plugin("attack", attack)
+        self._threat, self.universal = declared.threat or LINF, TRAINING in declared.needs
+        purify, defended = self._plugin("defense", defense)
+        self.names = {
+            "model": str(model) if isinstance(model, str | Path) else "the model",
+            "attack": attack,
+            "defense": defense,
+        }
+        build = self._plugin("model", model)[0] if isinstance(model, str | Path) else None
+        if self._unused:
+            raise UsageError(
+                f"{min(self._unused)} is neither one of {', '.join(_SETTINGS)} nor a parameter of a chosen plugin"
+            )
+        self.model: Model = build() if build else model if isinstance(model, Model) else from_function(model)  # type: ignore[arg-type]
+        self._judge = Judge(
+            self.model, None if defense == "none" else purify, GEOMETRY in defended.gives, self.values["jpeg"]
+        )
+
+    @cached_property
+    def scale(self) -> Scale:
+        return calibrate(self.model)
+
+    def score(self, source: Source, reference: Source | None = None) -> Scored:
+        return score_source(self.model, self.names["model"], source, reference)
+
+    def attack(self, source: Source, seed: int = 0) -> Trial:
+        if self.universal:
+            raise UsageError(f"{self.names['attack']} trains a universal perturbation; it attacks no single image")
+        image = read_image(Path(source)) if isinstance(source, str | Path) else as_image(source)
+        check_size(image, label_of(source), self.model, self.names["model"])
+        referee = Referee(image[None], self._judge.scorer([image], seeds.stream(seed, "defense")), self.scale)
+        if math.isnan(referee.before):
+            raise UsageError(f"{label_of(source)}: {FLAT if is_flat(image) else 'the metric is undefined on it'}")
+        budget, limit = budget_for(self._threat, self.values), int(self.values["limit"])
+        return referee.run(self._attack, self._threat, budget, limit, seeds.stream(seed, "attack"))
+
+    def train(self, images: ImageSet, seed: int = 0) -> Perturbation:
+        if not self.universal:
+            raise UsageError(f"{self.names['attack']} attacks one still image; choose a trainer such as uap-square")
+        names = shuffled(images)[: self.values["training_images"]]
+        clips = [clip_of(images, name, self.values["side"]) for name in names]
+        for name, clip in zip(names, clips, strict=True):
+            check_size(clip, name, self.model, self.names["model"])
+        budget, limit = budget_for(LINF, self.values), int(self.values["limit"])
+        streams = seeds.stream(seed, "train"), seeds.stream(seed, "defense")
+        tile, queries = train_tile(self._attack, clips, self._judge, self.scale, budget, limit, *streams)
+        notes = {**self.names, "budget": self.values["budget"], "images": len(clips), "queries": queries, "seed": seed}
+        return Perturbation(tile, {name: str(value) for name, value in notes.items()})
+
+    def _checked(self, axis: str, value: object) -> str:
+        return axis_values(DOMAIN, axis, value, self._registry, "iqa")[0]
+
+    def _plugin(self, axis: str, value: object) -> tuple[Callable[..., Any], Declaration]:
+        name = self._checked(axis, value)
+        plugin = self._registry.for_value("iqa", DOMAIN.axis(axis), name)
+        try:
+            function = plugin.load()
+        except ModuleNotFoundError as error:
+            raise Unavailable(f"{plugin}: {error.name} is missing; {plugin.install_hint or 'install it'}") from error
+        parameters = parameters_of(function)
+        given = {} if plugin.name == name else {"path": name}
+        for key in [key for key in self._unused if key.rpartition(".")[0] == plugin.name]:
+            if (parameter := key.rpartition(".")[2]) not in parameters:
+                raise unknown(f"parameter of {plugin.name}", parameter, parameters)
+            given[parameter] = coerce(key, self._unused.pop(key), parameters[parameter])
+        return partial(function, **given), declaration_of(function)

@@ -1,0 +1,1 @@
+"""Attacks on one image, and trainers of universal perturbations."""

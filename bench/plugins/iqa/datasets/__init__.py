@@ -1,0 +1,1 @@
+"""Images and clips: functions that return an `ImageSet`."""

@@ -1,0 +1,1 @@
+"""Purifications, applied to an image before it is scored."""

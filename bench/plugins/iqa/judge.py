@@ -1,0 +1,89 @@
+"""The one way from an image to a score, for clean images, queries and verdicts alike."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bench.core.errors import ContractError, NotApplicable
+from bench.plugins.iqa.contracts import Clip, Defense, Image, Model
+from bench.plugins.iqa.images import compressed, is_flat, size_of
+
+Scorer = Callable[[Sequence[Image] | Clip], float]
+FLAT = "it is flat, a degenerate image whose score would mean nothing"
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What a model's scores mean: `sign` is +1 if higher is better, and `width` is its range."""
+
+    sign: int
+    width: float
+    min_side: int
+    full_reference: bool
+
+    def merit(self, score: float) -> float:
+        """In units of the range, and higher where the image looks better to the metric."""
+        if not self.width:
+            raise NotApplicable("the model gives every image the same score, so it has no range to measure a gain in")
+        return self.sign * score / self.width
+
+
+@dataclass(frozen=True)
+class Judge:
+    """A model behind a defense.
+
+    Args:
+        geometric: The defense moves pixels, so a reference passes through it too.
+        jpeg: A full-reference metric sees images after JPEG of this quality, or else none could
+            beat the clean one. 0 turns it off.
+    """
+
+    model: Model
+    defense: Defense | None = None
+    geometric: bool = False
+    jpeg: int = 0
+
+    def scorer(self, original: Sequence[Image] | Clip, rng: np.random.Generator) -> Scorer:
+        """Scores versions of `original`, whose features are computed once. A flat image or a failure gives NaN."""
+        model = self.model
+        references: list[tuple[Any, ...]] = [
+            (model.prepare(self.defend(frame, rng) if self.geometric else frame.copy()),) if model.prepare else ()
+            for frame in original
+        ]
+
+        def score(frames: Sequence[Image] | Clip) -> float:
+            degenerate = not model.prepare and any(map(is_flat, frames))
+            if model.prepare and self.jpeg:
+                frames = [compressed(frame, self.jpeg) for frame in frames]
+            seen = [(self.defend(frame, rng), *reference) for frame, reference in zip(frames, references, strict=True)]
+            value = model.video(seen) if model.video else sum(float(model.score(*one)) for one in seen) / len(seen)
+            return float(value) if math.isfinite(value) and not degenerate else math.nan
+
+        return score
+
+    def defend(self, image: Image, rng: np.random.Generator) -> Image:
+        """Always a copy, so that neither defense nor model can write into an attack's image."""
+        if not self.defense:
+            return image.copy()
+        defended = self.defense(image.copy(), rng)
+        check_image(defended, "the defense returned", None if self.geometric else image.shape)
+        if min(defended.shape[:2]) < self.model.min_side:
+            raise NotApplicable(f"the defense leaves {size_of(defended)} pixels, too few for the model")
+        return np.ascontiguousarray(defended)
+
+
+def check_image(value: object, action: str, shape: tuple[int, ...] | None) -> None:
+    if not (isinstance(value, np.ndarray) and value.dtype == np.uint8 and value.shape[2:] == (3,)):
+        found = f"{value.dtype} of shape {value.shape}" if isinstance(value, np.ndarray) else type(value).__name__
+        raise ContractError(f"{action} {found}; an image is a uint8 array of shape (height, width, 3)")
+    if shape and value.shape != shape:
+        raise ContractError(f"{action} an image of shape {value.shape} in place of {shape}")
+
+
+def too_small(shape: tuple[int, ...], min_side: int) -> str:
+    """Why a model refuses an image or clip of that shape, or nothing if it is large enough."""
+    height, width = shape[-3:-1]
+    return f"it is {width}×{height}, and at least {min_side}×{min_side} is needed" * (min(height, width) < min_side)

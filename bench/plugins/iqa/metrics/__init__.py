@@ -1,0 +1,1 @@
+"""What the boards report about an attack, a defense or a model."""

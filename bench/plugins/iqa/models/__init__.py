@@ -1,0 +1,1 @@
+"""Quality metrics, the models under attack: functions that return a `Model`."""

@@ -1,0 +1,55 @@
+"""Mittal, Moorthy and Bovik, "No-reference image quality assessment in the spatial domain", 2012."""
+
+import math
+
+import cv2
+import numpy as np
+
+from bench.core.declare import declare
+from bench.plugins.iqa.contracts import Floats, Image, Model
+from bench.plugins.iqa.images import grey
+from bench.plugins.iqa.models.scene_statistics import fit_asymmetric, mean_of, normalised
+from bench.plugins.iqa.sources import github, weights
+
+_SAMPLES = github("opencv/opencv_contrib", "modules/quality/samples")
+REGRESSOR = weights(
+    "brisque_model_live.yml",
+    "4c44c7eec9e5139830c0bb0e4a044c9cd351ba5bbc9e3798beca3243e2782ff4",
+    f"{_SAMPLES}/brisque_model_live.yml",
+)
+RANGES = weights(
+    "brisque_range_live.yml",
+    "a18427f4f7ad087524bd0d63389649a3899b51ca6d44a4d5f8d8171f1f914a9c",
+    f"{_SAMPLES}/brisque_range_live.yml",
+)
+
+
+@declare(files=[REGRESSOR, RANGES])
+def brisque() -> Model:
+    """BRISQUE with OpenCV's regressor, not clamped. No reference; lower is better.
+
+    OpenCV's own function clamps to 0–100, which would hide gains, and takes the root of a negative
+    variance in flat areas, so the features are computed here. Its regressor is not the authors' own.
+    """
+    regressor = cv2.ml.SVM.load(str(REGRESSOR.fetch()))
+    storage = cv2.FileStorage(str(RANGES.fetch()), cv2.FILE_STORAGE_READ)
+    low, high = storage.getNode("range").mat()
+
+    def score(image: Image) -> float:
+        luma = grey(image).astype(np.float32)
+        half = cv2.resize(luma, (luma.shape[1] // 2, luma.shape[0] // 2), interpolation=cv2.INTER_CUBIC)
+        features = np.concatenate(_features(luma) + _features(np.asarray(half, np.float32)))
+        scaled = (2 * (features - low) / (high - low) - 1).astype(np.float32)
+        return float(regressor.predict(scaled[None])[1][0, 0]) if np.isfinite(scaled).all() else math.nan
+
+    return Model(score, "lower", min_side=16)
+
+
+def _features(luma: Floats) -> list[Floats]:
+    z = normalised(luma)
+    shape, below, above = fit_asymmetric(z.reshape(1, -1))
+    features = [shape, (below**2 + above**2) / 2]
+    for product in (z[:, :-1] * z[:, 1:], z[:-1] * z[1:], z[:-1, :-1] * z[1:, 1:], z[1:, :-1] * z[:-1, 1:]):
+        shape, below, above = fit_asymmetric(product.reshape(1, -1), z.size)
+        features += [shape, mean_of(shape, below, above), below**2, above**2]
+    return features

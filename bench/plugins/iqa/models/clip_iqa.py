@@ -1,0 +1,71 @@
+"""Wang, Chan and Loy, "Exploring CLIP for assessing the look and feel of images", 2023."""
+
+from functools import cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from bench.core.declare import declare
+from bench.plugins.iqa.contracts import Image, Model
+from bench.plugins.iqa.models.networks import Weights, as_batch, convolution, linear, load, resnet50_body
+from bench.plugins.iqa.sources import timm_weights
+
+CLIP = timm_weights(
+    "resnet50_clip.openai",
+    "ec3d92cf63a5f9d591f0d611b736895966c73076",
+    "da0baa37fb2211eee5729ab69ed587eb10d48f5b7076ceeed01552fc3d4cb4ee",
+    "open_clip_model.safetensors",
+)
+# "Good photo." and "Bad photo." in CLIP's vocabulary, between its start and end marks.
+_PROMPTS = ((49406, 886, 1125, 269, 49407), (49406, 2103, 1125, 269, 49407))
+_STANDARD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+_HEAD_WIDTH = 64
+
+
+@declare(files=[CLIP])
+@cache
+def clip_iqa() -> Model:
+    """CLIP-IQA: how much more "Good photo." fits than "Bad photo.". No reference; higher is better.
+
+    It follows the paper: ResNet-50 at the image's own size, without positional embedding. pyiqa
+    averages five other pairs of prompts, and so gives other scores.
+    """
+    state = load(CLIP)
+    prompts = F.normalize(_encode_prompts(state), dim=1) * state["logit_scale"].exp()
+    visual = {name.removeprefix("visual."): value for name, value in state.items() if name.startswith("visual.")}
+    stem = [convolution(visual, f"conv{n}", f"bn{n}", stride=2 if n == 1 else 1) for n in (1, 2, 3)]
+    body = resnet50_body(visual, averaged=True)
+
+    def score(image: Image) -> float:
+        values = as_batch(image, *_STANDARD)
+        for layer in stem:
+            values = layer(values).relu_()
+        places = body(F.avg_pool2d(values, 2)).flatten(2).mT
+        mean = places.mean(1, keepdim=True)
+        keys, contents = (linear(visual, f"attnpool.{n}_proj", torch.cat([mean, places], 1)) for n in "kv")
+        pooled = linear(visual, "attnpool.c_proj", _attend(linear(visual, "attnpool.q_proj", mean), keys, contents))
+        return float(torch.softmax(prompts @ F.normalize(pooled[0, 0], dim=0), 0)[0])
+
+    return Model(score, "higher", (0.0, 1.0), min_side=32)
+
+
+def _encode_prompts(state: Weights) -> Tensor:
+    def norm(name: str, values: Tensor) -> Tensor:
+        return F.layer_norm(values, values.shape[-1:], state[f"{name}.weight"], state[f"{name}.bias"])
+
+    tokens = torch.tensor(_PROMPTS)
+    values = state["token_embedding.weight"][tokens] + state["positional_embedding"][: tokens.shape[1]]
+    for block in (f"transformer.resblocks.{n}" for n in range(12)):
+        packed = F.linear(
+            norm(f"{block}.ln_1", values), state[f"{block}.attn.in_proj_weight"], state[f"{block}.attn.in_proj_bias"]
+        )
+        values = values + linear(state, f"{block}.attn.out_proj", _attend(*packed.chunk(3, -1), causal=True))
+        hidden = linear(state, f"{block}.mlp.c_fc", norm(f"{block}.ln_2", values))
+        values = values + linear(state, f"{block}.mlp.c_proj", hidden * torch.sigmoid(1.702 * hidden))
+    return norm("ln_final", values[:, -1]) @ state["text_projection"]
+
+
+def _attend(*parts: Tensor, causal: bool = False) -> Tensor:
+    queries, keys, contents = (part.unflatten(-1, (-1, _HEAD_WIDTH)).transpose(1, 2) for part in parts)
+    return F.scaled_dot_product_attention(queries, keys, contents, is_causal=causal).transpose(1, 2).flatten(2)
