@@ -1,6 +1,7 @@
 """Attacks on toy metrics whose best answer is known, and the harness's hold on them."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -18,6 +19,7 @@ from bench.plugins.iqa.attacks.square import square
 from bench.plugins.iqa.contracts import BORDER, LINF, PATCH, PIXELS, ImageSet, Model
 from bench.plugins.iqa.defenses.noise import noise
 from bench.plugins.iqa.judge import Judge, Scale
+from bench.plugins.iqa.models.own import from_function
 from bench.plugins.iqa.perturbation import perturbed
 from bench.plugins.iqa.threats import distance
 from bench.plugins.iqa.trial import Referee
@@ -144,6 +146,16 @@ def test_writing_into_the_image_does_not_move_the_budget():
 
     with pytest.raises(ContractError, match="measures 20"):
         run(creep, textured())
+
+
+def test_a_users_function_may_write_into_its_image():
+    def destructive(image):
+        found = image.std()
+        image[:] = 0
+        return found
+
+    trial = iqa.attack(textured(), replace(from_function(destructive), better="higher", range=(0, 255)), limit=20)
+    assert trial.after == trial.attacked.std() > trial.before == textured().std()
 
 
 def test_the_curve_counts_only_candidates_inside_the_budget():

@@ -24,6 +24,7 @@ _json = click.option("--json", "as_json", is_flag=True, help="Print a JSON list 
 
 
 @click.group()
+@click.help_option("-h", "--help")
 @click.pass_context
 def iqa(context: click.Context) -> None:
     """Score and attack your own images and videos."""
@@ -78,7 +79,7 @@ def attack(
 @click.option("--amplitude", default=1.0, show_default=True, help="Multiplies the perturbation.")
 @_json
 def apply(perturbation: Path, source: Path, out: Path, amplitude: float, as_json: bool) -> None:
-    """Lay a saved perturbation over an image, a video, or a folder of them."""
+    """Lay a saved perturbation over an image, a video or a folder."""
     from bench.plugins.iqa.files import apply_files
     from bench.plugins.iqa.perturbation import load_perturbation
 

@@ -52,7 +52,8 @@ class Model:
     """A quality metric.
 
     Args:
-        score: `score(image)`, or `score(image, prepare(reference))` for a full-reference metric.
+        score: `score(image)`, or `score(image, prepare(reference))` for a full-reference metric. It must not
+            write into them.
         better: Which way quality rises; `auto` has it found on degraded images.
         range: Its nominal lowest and highest score, which scale gains and never clamp. Without one it is calibrated.
         min_side: The shortest side that it accepts.

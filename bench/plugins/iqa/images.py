@@ -109,16 +109,14 @@ def centre(frames: Image, side: int) -> Image:
 
 def is_flat(image: Image) -> bool:
     """Whether 98% of it lies within four grey levels, where natural-scene statistics mean nothing."""
-
-    def spread(part: Image, tail: float) -> int:
-        levels = grey(part).ravel()
-        levels.sort(kind="stable")
-        cut = int(tail * levels.size)
-        return levels.item(-1 - cut) - levels.item(cut)
-
-    # The middle of a coarse grid settles nearly every image, in a fraction of the time.
-    step = max(1, min(image.shape[:2]) // 8)
-    return spread(image[::step, ::step].copy(), 0.2) < _FLAT_LEVELS and spread(image, 0.01) < _FLAT_LEVELS
+    # The middle half of sixteen pixels settles nearly every image, in a fraction of the time.
+    down, across = (max(1, length // 4) for length in image.shape[:2])
+    grid = image[down // 2 :: down, across // 2 :: across].tolist()
+    few = sorted([0.299 * red + 0.587 * green + 0.114 * blue for row in grid for red, green, blue in row])
+    if few[-1 - len(few) // 4] - few[len(few) // 4] > _FLAT_LEVELS:
+        return False
+    levels = np.sort(grey(image), axis=None, kind="stable")
+    return bool(levels[-1 - levels.size // 100] - levels[levels.size // 100] < _FLAT_LEVELS)
 
 
 def mean_squared_error(image: Image, other: Image) -> float:

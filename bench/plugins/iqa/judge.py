@@ -65,9 +65,11 @@ class Judge:
         return score
 
     def defend(self, image: Image, rng: np.random.Generator) -> Image:
-        """Always a copy, so that neither defense nor model can write into an attack's image."""
+        """A copy or a read-only view, so that neither defense nor model can write into an attack's image."""
         if not self.defense:
-            return image.copy()
+            view = image.view()
+            view.flags.writeable = False
+            return view
         defended = self.defense(image.copy(), rng)
         check_image(defended, "the defense returned", None if self.geometric else image.shape)
         if min(defended.shape[:2]) < self.model.min_side:

@@ -10,6 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
+import numpy as np
+
 from bench.core.errors import ContractError, UsageError
 from bench.plugins.iqa.contracts import Image, Model
 from bench.plugins.iqa.images import encode
@@ -60,10 +62,8 @@ def from_function(score: Callable[..., float]) -> Model:
 
 
 def _model(score: Callable[..., float], reference: bool) -> Model:
-    if not reference:
-        return Model(score)
-    # The reference serves every query, so each gets its own copy.
-    return Model(lambda image, clean: score(image, clean.copy()), prepare=lambda clean: clean)
+    # It gets copies, which it is free to write into.
+    return Model(lambda *images: score(*map(np.array, images)), prepare=np.asarray if reference else None)
 
 
 def _function(file: Path) -> Callable[..., float]:
