@@ -9,9 +9,9 @@ from typing import Any
 
 from bench.core import seeds
 from bench.core.declare import Declaration, declaration_of
-from bench.core.discovery.describe import parameters_of
+from bench.core.discovery.describe import checked_options
 from bench.core.discovery.registry import Registry
-from bench.core.errors import Unavailable, UsageError, unknown
+from bench.core.errors import Unavailable, UsageError
 from bench.core.inspect_data import load_dataset
 from bench.core.planning.suite import axis_values
 from bench.core.values import coerce
@@ -143,10 +143,7 @@ class Workbench:
             function = plugin.load()
         except ModuleNotFoundError as error:
             raise Unavailable(f"{plugin}: {error.name} is missing; {plugin.install_hint or 'install it'}") from error
-        parameters = parameters_of(function)
-        given = {} if plugin.name == name else {"path": name}
-        for key in [key for key in self._unused if key.rpartition(".")[0] == plugin.name]:
-            if (parameter := key.rpartition(".")[2]) not in parameters:
-                raise unknown(f"parameter of {plugin.name}", parameter, parameters)
-            given[parameter] = coerce(key, self._unused.pop(key), parameters[parameter])
+        own = [key for key in self._unused if key.rpartition(".")[0] == plugin.name]
+        options = {key.rpartition(".")[2]: self._unused.pop(key) for key in own}
+        given = ({} if plugin.name == name else {"path": name}) | checked_options(function, options)
         return partial(function, **given), declaration_of(function)
