@@ -67,6 +67,7 @@ def test_the_universal_smoke_run_needs_no_download(tmp_path, monkeypatch):
     gains = cell(table, metric="gain", dataset="photos", attack="uap-square", model="piqe")
     direct, diagonal, across = (list(cell(gains, source=name).value) for name in ("", "piqe", "blur-effect"))
     assert direct == diagonal != across
+    assert "at source blur-effect" in (tmp_path / "README.md").read_text()
     assert len(list(tmp_path.glob("plots/*.png"))) == 2
 
 
