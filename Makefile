@@ -1,27 +1,33 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALLED := .venv/installed
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: run test lint benchmarks install
 
-run: $(INSTALLED)
+run: .venv/base
 	$(BIN)/bench run --suite interp-robustness $(ARGS)
 
-test: $(INSTALLED)
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+test: install
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
-lint: $(INSTALLED)
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-benchmarks: $(INSTALLED)
+benchmarks: install
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest benchmarks --capture no $(ARGS)
 
-install: $(INSTALLED)
+install: .venv/all
 
 # Plugins are entry points, so a change to pyproject.toml needs a new install.
-$(INSTALLED): pyproject.toml constraints.txt
+.venv/base: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) --editable .
+	touch $@
+
+# DeepRobust's own requirements would replace torch.
+.venv/all: .venv/base
+	$(INSTALL) --editable '.[dev,iqa,privacy,deeprobust]'
+	$(INSTALL) --no-deps deeprobust
 	touch $@
