@@ -9,9 +9,13 @@ from torch_geometric.explain import Explainer, GNNExplainer
 from torch_geometric.utils import to_undirected
 
 from bench.core import seeds
-from bench.plugins.graph.compute.classifier import Classifier, Model
+from bench.plugins.graph.api import explain_nodes
+from bench.plugins.graph.compute.classifier import Classifier
+from bench.plugins.graph.compute.fields import receptive_fields
+from bench.plugins.graph.compute.model import private_copy
 from bench.plugins.graph.explainers.gnnexplainer import initial_logits
-from bench.plugins.graph.graph import Graph, row_entries
+from bench.plugins.graph.graph import Graph
+from bench.plugins.graph.threat import Target
 
 HUB, LOOPED, ISOLATED, FEATURELESS = 0, 1, 59, 58
 
@@ -31,7 +35,7 @@ def awkward_graph(binary=False):
 
 
 def classifier_of(model, data):
-    return Classifier(Model.of(model, data.num_features), Graph.from_pyg(data))
+    return Classifier.of(*private_copy(model), Graph.from_pyg(data))
 
 
 def pyg_explainer(model, algorithm=None):
@@ -40,18 +44,32 @@ def pyg_explainer(model, algorithm=None):
     return Explainer(copy.deepcopy(model), algorithm, "model", config, "attributes", "object")
 
 
-def pyg_masks_from_our_start(model, data, found, seed=0):
+def pyg_masks_from_our_start(model, data, found, epochs, seed=0):
     """PyG's GNNExplainer on the whole graph, started from the logits that `explain_nodes` drew."""
-    start = initial_logits(
-        seeds.derive(seed, "explain", 0), data.num_nodes, found.node, len(found.feature_mask), len(found.edges)
-    )
-    assert len(row_entries(found.graph.features.indptr, found.rows)[0]) == len(found.feature_mask)
-    on_features, on_edges = torch.from_numpy(start).split([len(found.feature_mask), len(found.edges)])
+    (batch,) = classifier_of(model, data).batches(np.array([found.node]))
+    (start,) = batch.explanations(initial_logits(batch, seeds.derive(seed, "explain", 0)).numpy())
+    on_features, on_edges = torch.from_numpy(start.feature_mask), torch.from_numpy(start.edge_mask)
 
     class SameStart(GNNExplainer):
         def _initialize_masks(self, x, edge_index):
             super()._initialize_masks(x, edge_index)
-            self.node_mask.data[tuple(torch.from_numpy(found.cells.T))] = on_features
-            self.edge_mask.data[found.edges] = on_edges
+            self.node_mask.data[tuple(torch.from_numpy(start.cells.T))] = on_features
+            self.edge_mask.data[start.edges] = on_edges
 
-    return pyg_explainer(model, SameStart())(data.x, data.edge_index, index=found.node)
+    return pyg_explainer(model, SameStart(epochs))(data.x, data.edge_index, index=found.node)
+
+
+def assert_pygs_masks(model, data, nodes, reference=None, epochs=100):
+    for found in explain_nodes(model, data, nodes, epochs=epochs):
+        ours, theirs = found.to_pyg(), pyg_masks_from_our_start(reference or model, data, found, epochs)
+        torch.testing.assert_close(ours.edge_mask, theirs.edge_mask, atol=1e-4, rtol=0)
+        torch.testing.assert_close(ours.node_mask, theirs.node_mask, atol=1e-4, rtol=0)
+
+
+def target_of(classifier, node, budget=None, features=0, wanted=None):
+    """The node with its predicted label, by default at the budget `degree`."""
+    graph = classifier.graph
+    ((rows, edges),) = receptive_fields(graph, np.array([node]), 2)
+    budget = len(graph.neighbours(node)) if budget is None else budget
+    label = int(classifier.log_probs[node].argmax())
+    return Target(graph, node, label, rows, graph.undirected_pairs(edges)[0], budget, features, wanted)

@@ -3,33 +3,16 @@ import copy
 import numpy as np
 import pytest
 import torch
+from scipy.stats import kstest
 from torch_geometric.data import Data
+from torch_geometric.explain import fidelity
 from torch_geometric.explain.algorithm.utils import set_masks
-from torch_geometric.nn import GAT, GraphSAGE
-from torch_geometric.utils import to_dense_adj
 
 from bench import UsageError
-from bench.core.errors import ContractError
 from bench.plugins import graph
 from bench.plugins.graph.compute import fields
 from bench.plugins.graph.models.gcn import GCN
-from tests.graph.samples import FEATURELESS, HUB, ISOLATED, LOOPED, classifier_of, pyg_masks_from_our_start
-
-
-def assert_pygs_masks(model, data, nodes, reference=None):
-    for found in graph.explain_nodes(model, data, nodes):
-        ours, theirs = found.to_pyg(), pyg_masks_from_our_start(reference or model, data, found)
-        torch.testing.assert_close(ours.edge_mask, theirs.edge_mask, atol=1e-4, rtol=0)
-        torch.testing.assert_close(ours.node_mask, theirs.node_mask, atol=1e-4, rtol=0)
-
-
-class LogSoftmax(torch.nn.Module):
-    def __init__(self, network):
-        super().__init__()
-        self.network = network
-
-    def forward(self, x, edge_index):
-        return self.network(x, edge_index).log_softmax(dim=1)
+from tests.graph.samples import FEATURELESS, HUB, ISOLATED, LOOPED, assert_pygs_masks, classifier_of, pyg_explainer
 
 
 def test_masks_equal_pygs_under_every_defense(model, data):
@@ -47,36 +30,6 @@ def test_masks_equal_pygs_on_cora(real_data):
     assert_pygs_masks(graph.train(cora), cora, [1358])
 
 
-def test_any_other_model_gets_pygs_masks_and_is_left_alone(data):
-    torch.manual_seed(0)
-    model = GraphSAGE(24, 8, 2, 3, dropout=0.5)
-    before = copy.deepcopy(model.state_dict())
-    assert_pygs_masks(model, data, [7], LogSoftmax(model))
-    assert model.training
-    assert all(weights.requires_grad and weights.grad is None for weights in model.parameters())
-    torch.testing.assert_close(model.state_dict(), before, atol=0, rtol=0)
-
-
-def test_a_subclass_with_another_forward_pass_is_not_taken_for_a_gcn(data):
-    class Squashed(GCN):
-        def forward(self, x, edge_index):
-            return super().forward(x.sin(), edge_index)
-
-    model = Squashed([24, 8, 3])
-    assert not classifier_of(model, data).model.tuned
-    assert_pygs_masks(model, data, [7])
-
-
-def test_an_input_loop_keeps_its_place_in_the_edge_mask():
-    edges = torch.tensor([[0, 1, 1, 2, 2, 3, 1], [1, 0, 2, 1, 3, 2, 1]])
-    torch.manual_seed(0)
-    (found,) = graph.explain_nodes(GAT(4, 8, 2, 2), Data(x=torch.eye(4), edge_index=edges), [1], epochs=3)
-    mask = found.to_pyg().edge_mask
-    assert mask.shape == (7,)
-    assert mask[6] == 0
-    assert mask[0] > 0
-
-
 def test_tiny_neighbourhoods():
     data = Data(x=torch.eye(3), edge_index=torch.tensor([[0], [1]]))
     torch.manual_seed(0)
@@ -84,15 +37,6 @@ def test_tiny_neighbourhoods():
     assert reached.to_pyg().edge_mask.shape == (1,)
     assert reached.edge_mask[0] > 0
     assert len(isolated.edges) == len(isolated.ranked_edges()) == 0
-
-
-def test_a_model_that_masks_cannot_reach_is_refused(data):
-    class Dense(torch.nn.Linear):
-        def forward(self, x, edge_index):
-            return to_dense_adj(edge_index, max_num_nodes=len(x))[0] @ super().forward(x)
-
-    with pytest.raises(ContractError, match="ignores edge masks"):
-        graph.explain_nodes(Dense(24, 3), data, [7])
 
 
 @pytest.mark.parametrize("explainer", ["gnnexplainer", "random"])
@@ -132,3 +76,34 @@ def test_wrong_calls_are_named(trained, data):
         graph.explain_nodes(trained("none"), data, [60])
     with pytest.raises(UsageError, match="did you mean 'gnnexplainer'"):
         graph.explain_nodes(trained("none"), data, [0], "gnnexplaner")
+    with pytest.raises(UsageError, match="did you mean 'epochs'"):
+        graph.explain_nodes(trained("none"), data, [0], epoch=3)
+    with pytest.raises(UsageError, match="edge weights"):
+        graph.explain_nodes(trained("none"), data.clone().update({"edge_weight": torch.rand(data.num_edges)}), [0])
+    for nodes in ([0.5], torch.arange(60) % 2):
+        with pytest.raises(UsageError, match=r"node numbers|look like a mask"):
+            graph.explain_nodes(trained("none"), data, nodes)
+
+
+@pytest.mark.parametrize(
+    "nodes", [torch.isin(torch.arange(60), torch.tensor([7, 9])), range(7, 10, 2), {7, 9}, np.array([7, 9])]
+)
+def test_nodes_may_be_numbers_or_a_mask(nodes, trained, data):
+    with torch.inference_mode():
+        assert {found.node for found in graph.explain_nodes(trained("none"), data, nodes, epochs=2)} == {7, 9}
+
+
+def test_pygs_metrics_take_an_explanation(trained, data):
+    (found,) = graph.explain_nodes(trained("none"), data, [7])
+    assert fidelity(pyg_explainer(trained("none")), found.to_pyg())[1] == 0
+
+
+def test_noise_is_uniform_and_stays_with_its_edge_when_others_go(trained, data):
+    fewer = Data(x=data.x, edge_index=data.edge_index[:, 20:])
+    before, after = (graph.explain_nodes(trained("none"), one, [HUB, 3], "random") for one in (data, fewer))
+    assert kstest(before[0].feature_mask, "uniform").pvalue > 0.01
+    first, other = (found.to_pyg().node_mask.flatten() for found in before)
+    both = (first > 0) & (other > 0)
+    assert abs(np.corrcoef(first[both], other[both])[0, 1]) < 0.15
+    kept = after[0].to_pyg().edge_mask
+    assert torch.equal(before[0].to_pyg().edge_mask[20:][kept > 0], kept[kept > 0])

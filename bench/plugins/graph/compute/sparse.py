@@ -49,7 +49,16 @@ class Sparse:
     def scaled(self, factors: Tensor) -> "Sparse":
         return Sparse(self.pattern, self.values * factors)
 
+    def dense(self) -> Tensor:
+        return torch.zeros(self.pattern.shape).index_put((self.pattern.rows, self.pattern.columns), self.values)
+
+    def with_empty_row(self) -> "Sparse":
+        starts, columns = self.pattern.starts.numpy(), self.pattern.columns.numpy()
+        return Sparse(Pattern(np.append(starts, starts[-1]), columns, self.pattern.shape[1]), self.values)
+
     def __matmul__(self, dense: Tensor) -> Tensor:
+        if not (self.values.requires_grad or dense.requires_grad):
+            return self.times(dense.contiguous())
         return _Product.apply(self.values, dense.contiguous(), self)
 
     @cached_property
@@ -78,7 +87,7 @@ class _Product(torch.autograd.Function):
         return matrix.times(dense)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
         matrix, (dense,), gradient = ctx.matrix, ctx.saved_tensors, gradient.contiguous()
         of_values = dots(matrix.pattern, gradient, dense) if ctx.needs_input_grad[0] else None
         return of_values, matrix.transposed.times(gradient) if ctx.needs_input_grad[1] else None, None
