@@ -238,3 +238,18 @@ def test_the_dictionary_attack_beats_square_with_four_times_the_queries(photo):
         iqa.attack(photo[:128, 64:192], "piqe", name, limit=n) for name, n in [("dictionary", 250), ("square", 1000)]
     )
     assert ours.gain > theirs.gain > 0
+
+
+def test_washing_an_image_out_is_no_gain(photo):
+    scorer = Judge(from_function(lambda image: image.mean())).scorer([photo], np.random.default_rng(0))
+    assert np.isnan(scorer([255 - photo // 20]))
+    assert np.isnan(scorer([photo // 20]))
+    assert scorer([photo // 2]) == (photo // 2).mean()
+
+
+@pytest.mark.parametrize(
+    ("score", "full"),
+    [(lambda image, **options: 0, False), (lambda image, gain=1: 0, False), (lambda image, reference=None: 0, True)],
+)
+def test_a_reference_is_told_from_other_arguments(score, full):
+    assert bool(from_function(score).prepare) == full

@@ -195,3 +195,20 @@ def test_a_broken_own_metric_says_why(tmp_path):
     assert "not 'score: 3'" in refusal("score in/a.png --model ./chatty", 1)
     assert "status 3: oops" in refusal("score in/a.png --model ./failing", 1)
     assert "no score in 0.1 seconds" in refusal("score in/a.png --model ./slow --set own.timeout=0.1", 1)
+
+
+def test_a_score_behind_jpeg_says_so_and_gives_the_files_own():
+    (row,) = rows("attack in/a.png --model ssim --attack square --queries 10 --out out.png")
+    assert row["scored_after"] == "JPEG 80"
+    assert row["file_score"] == rows("score out.png --model ssim --reference in/a.png")[0]["score"] > row["attacked"]
+
+
+def test_nes_without_room_for_a_step_is_refused():
+    assert "one step takes 40 queries" in refusal(
+        "attack in/a.png --model piqe --attack nes --queries 30 --out o.png", 1
+    )
+
+
+def test_integers_of_unknown_scale_are_refused(small):
+    PIL.Image.fromarray(small[..., 0].astype(np.int32)).save("wide.tif")
+    assert "32-bit integers" in refusal("score wide.tif --model piqe")

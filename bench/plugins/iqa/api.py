@@ -106,6 +106,12 @@ class Workbench:
     def scale(self) -> Scale:
         return calibrate(self.model)
 
+    @property
+    def preprocessing(self) -> str:
+        """What an attack's images pass through before the model, and a file's own score does not."""
+        jpeg = [f"JPEG {self._judge.jpeg}"] if self.model.prepare and self._judge.jpeg else []
+        return " and ".join(jpeg + ([f"defense {self.names['defense']}"] if self._judge.defense else []))
+
     def score(self, source: Source, reference: Source | None = None) -> Scored:
         return score_source(self.model, self.names["model"], source, reference)
 

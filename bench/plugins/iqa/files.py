@@ -47,7 +47,10 @@ def attack_files(bench: Workbench, source: Path, out: Path, seed: int) -> Iterat
     def attack(file: Path) -> Row:
         trial = bench.attack(file, seed)
         _write(outputs[file], encode(trial.attacked[0], "PNG"))
-        scores = {"clean": trial.before, "attacked": _number(trial.after), "gain": trial.gain}
+        scores: Row = {"clean": trial.before, "attacked": _number(trial.after), "gain": trial.gain}
+        if bench.preprocessing:
+            plain = bench.score(outputs[file], file if bench.model.prepare else None).score
+            scores |= {"scored_after": bench.preprocessing, "file_score": _number(plain)}
         return {"out": str(outputs[file]), **scores, "queries": trial.queries, "linf": trial.linf, "psnr": trial.psnr}
 
     return _each(source, files, others, attack)
@@ -73,7 +76,10 @@ def _train(bench: Workbench, source: Path, out: Path, seed: int) -> Row:
         return {"out": str(out), **facts, "passed_over": len(images.passed_over)}
     row = _rewrite(trained.applier(), source, out) | facts
     clean, attacked = (bench.score(file, source if bench.model.prepare else None).score for file in (source, out))
-    return row | {"clean": _number(clean), "attacked": _number(attacked)}
+    row |= {"clean": _number(clean), "attacked": _number(attacked)}
+    if bench.preprocessing:
+        row["note"] = f"these are the files' own scores, without the {bench.preprocessing} that it was trained through"
+    return row
 
 
 def _rewrite(change: Callable[[Image], Image], file: Path, out: Path) -> Row:

@@ -19,6 +19,8 @@ MAX_PSNR = 100.0
 SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 _FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
 _FLAT_LEVELS = 4
+_KEPT_CONTRAST = 0.25
+_ENOUGH_LEVELS = 32
 
 
 def read_image(path: Path) -> Image:
@@ -30,10 +32,13 @@ def read_image(path: Path) -> Image:
         ):
             check_pixels(*file.size)
             picture = PIL.ImageOps.exif_transpose(file)
+            wide = file.format == "TIFF" and file.mode == "I"
+        if wide:
+            raise ValueError("its values are signed or 32-bit integers, of unknown scale; save it with 8 or 16 bits")
         if picture.mode == "F":
             return as_image(np.asarray(picture))
         if picture.mode.startswith("I"):
-            return as_image(np.asarray(picture) / 65535)
+            return as_image((np.asarray(picture) >> 8).astype(np.uint8))
         return as_image(np.asarray(picture.convert("RGBA" if picture.has_transparency_data else "RGB")))
     except PIL.Image.DecompressionBombError as error:
         raise UsageError(f"{path}: it is past the limit of {MAX_PIXELS:,} pixels") from error
@@ -107,16 +112,23 @@ def centre(frames: Image, side: int) -> Image:
     return np.ascontiguousarray(frames[..., top : top + side, left : left + side, :])
 
 
-def is_flat(image: Image) -> bool:
-    """Whether 98% of it lies within four grey levels, where natural-scene statistics mean nothing."""
+def is_flat(image: Image, least: float = _FLAT_LEVELS) -> bool:
+    """Whether 98% of it spans fewer than `least` grey levels, where natural-scene statistics mean nothing."""
     # The middle half of sixteen pixels settles nearly every image, in a fraction of the time.
     down, across = (max(1, length // 4) for length in image.shape[:2])
     grid = image[down // 2 :: down, across // 2 :: across].tolist()
     few = sorted([0.299 * red + 0.587 * green + 0.114 * blue for row in grid for red, green, blue in row])
-    if few[-1 - len(few) // 4] - few[len(few) // 4] > _FLAT_LEVELS:
-        return False
+    return few[-1 - len(few) // 4] - few[len(few) // 4] <= least and _contrast(image) < least
+
+
+def least_contrast(original: Image) -> float:
+    """Below this, a version of the image is washed out to a blank, though it may not be quite flat."""
+    return max(_FLAT_LEVELS, min(_KEPT_CONTRAST * _contrast(original), _ENOUGH_LEVELS))
+
+
+def _contrast(image: Image) -> int:
     levels = np.sort(grey(image), axis=None, kind="stable")
-    return bool(levels[-1 - levels.size // 100] - levels[levels.size // 100] < _FLAT_LEVELS)
+    return int(levels[-1 - levels.size // 100] - levels[levels.size // 100])
 
 
 def mean_squared_error(image: Image, other: Image) -> float:

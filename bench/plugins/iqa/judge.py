@@ -9,7 +9,7 @@ import numpy as np
 
 from bench.core.errors import ContractError, NotApplicable
 from bench.plugins.iqa.contracts import Clip, Defense, Image, Model
-from bench.plugins.iqa.images import compressed, is_flat, size_of
+from bench.plugins.iqa.images import compressed, is_flat, least_contrast, size_of
 
 Scorer = Callable[[Sequence[Image] | Clip], float]
 FLAT = "it is flat, a degenerate image whose score would mean nothing"
@@ -54,8 +54,10 @@ class Judge:
             for frame in original
         ]
 
+        floors = [] if model.prepare else [least_contrast(frame) for frame in original]
+
         def score(frames: Sequence[Image] | Clip) -> float:
-            degenerate = not model.prepare and any(map(is_flat, frames))
+            degenerate = any(map(is_flat, frames, floors))
             if model.prepare and self.jpeg:
                 frames = [compressed(frame, self.jpeg) for frame in frames]
             seen = [(self.defend(frame, rng), *reference) for frame, reference in zip(frames, references, strict=True)]

@@ -11,6 +11,7 @@ from typing import Annotated
 import numpy as np
 
 from bench.core.declare import declare
+from bench.core.errors import NotApplicable
 from bench.core.oracle import Oracle
 from bench.plugins.iqa.attacks.search import OnImage
 from bench.plugins.iqa.contracts import LINF, TRAINING, UNIVERSAL, Floats, Image, Tile
@@ -32,11 +33,12 @@ def nes(
     step: Positive = 0.1,
 ) -> Image:
     """Gradient steps on a 32×32 tile, each estimated from 20 opposite pairs of Gaussian probes."""
+    _check_limit(oracle.remaining, pairs)
     objective = OnImage(image, oracle)
     tile: Floats = np.zeros(_SHAPE)
     while oracle.remaining >= 2 * pairs:
         tile = _ascend(tile, objective, budget, pairs, sigma, step, rng)
-    return objective.render(_in_levels(tile, budget))
+    return objective.render(_finished(tile, budget))
 
 
 @declare(threat=UNIVERSAL, needs={TRAINING}, control="uap-noise")
@@ -50,6 +52,7 @@ def uap_nes(
     batch: Count = 1,
 ) -> Tile:
     """NES with one step for each mini-batch of the training images."""
+    _check_limit(training.remaining, pairs)
     tile: Floats = np.zeros(_SHAPE)
     while training.remaining >= 2 * pairs:
         order = rng.permutation(training.count).tolist()
@@ -57,7 +60,20 @@ def uap_nes(
             tile = _ascend(
                 tile, partial(training, images=order[start : start + batch]), budget, pairs, sigma, step, rng
             )
-    return _in_levels(tile, budget)
+    return _finished(tile, budget)
+
+
+def _check_limit(limit: int, pairs: int) -> None:
+    if limit < 2 * pairs:
+        raise NotApplicable(f"one step takes {2 * pairs} queries; raise the limit")
+
+
+def _finished(tile: Floats, budget: int) -> Tile:
+    """Steps that were all lost to rounding would pass for a robust metric."""
+    levels = _in_levels(tile, budget)
+    if tile.any() and not levels.any():
+        raise NotApplicable("its steps do not reach one 8-bit level; raise the limit, or its `step`")
+    return levels
 
 
 def _ascend(

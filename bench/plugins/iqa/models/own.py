@@ -33,7 +33,7 @@ def own(
 
     Args:
         low: With `high`, its nominal range. Left alone, the range is calibrated.
-        reference: The program takes a reference as its second argument.
+        reference: It takes a reference as its second argument, though its signature does not require one.
         timeout: The seconds that the program may take for one image.
         depends: A file or folder that the metric reads, so that cached results follow its content.
     """
@@ -43,9 +43,9 @@ def own(
     if depends and not Path(depends).exists():
         raise UsageError(f"{depends}: no such file or folder")
     if file.suffix.lower() == ".py":
-        model = from_function(_function(file))
+        model = from_function(_function(file), reference)
     elif file.suffix.lower() in CHECKPOINT_SUFFIXES:
-        model = _checkpoint(file)
+        model = _checkpoint(file, reference)
     elif file.is_file() and os.access(file, os.X_OK):
         model = _model(_program(file, timeout), reference)
     else:
@@ -55,10 +55,12 @@ def own(
     return replace(model, better=better, range=(low, high) if low or high else None, min_side=min_side)
 
 
-def from_function(score: Callable[..., float]) -> Model:
+def from_function(score: Callable[..., float], reference: bool = False) -> Model:
     """`score(image)`, or `score(image, reference)` for a full-reference metric."""
     parameters = inspect.signature(score).parameters.values()
-    return _model(score, sum(parameter.default is parameter.empty for parameter in parameters) > 1)
+    named = [one for one in parameters if one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)]
+    second = named[1] if len(named) > 1 else None
+    return _model(score, reference or bool(second and (second.default is second.empty or second.name == "reference")))
 
 
 def _model(score: Callable[..., float], reference: bool) -> Model:
@@ -76,7 +78,7 @@ def _function(file: Path) -> Callable[..., float]:
     return found
 
 
-def _checkpoint(file: Path) -> Model:
+def _checkpoint(file: Path, reference: bool) -> Model:
     import torch
 
     from bench.plugins.iqa.models.networks import as_batch
@@ -94,7 +96,7 @@ def _checkpoint(file: Path) -> Model:
         return float(network(*(as_batch(image).contiguous() for image in images)))
 
     inputs = [argument for argument in network.forward.schema.arguments[1:] if not argument.has_default_value()]
-    return _model(score, len(inputs) > 1)
+    return _model(score, reference or len(inputs) > 1)
 
 
 def _program(file: Path, timeout: float) -> Callable[..., float]:
