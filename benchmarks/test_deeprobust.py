@@ -63,7 +63,8 @@ def part(cora):
     edges = np.stack(graph.adjacency[nodes][:, nodes].nonzero()).astype(np.int64)
     labels = np.unique(graph.labels[nodes], return_inverse=True)[1]
     train, test = (np.sort(own) for own in np.split(rng(0).permutation(PART_NODES), [PART_NODES // 5]))
-    return Graph(graph.features[nodes], edges, labels), Split(train, train[:0], test, test)
+    smaller = Graph(graph.features[nodes], edges, labels, class_count=int(labels.max()) + 1)
+    return smaller, Split(train, train[:0], test, test)
 
 
 def timed(call, *arguments, seed=0):

@@ -32,7 +32,7 @@ def communities(nodes=120, features=30, seed=0):
     x = rng.random((nodes, features)) < np.where(np.arange(features) % 3 == labels[:, None], 0.3, 0.12)
     linked = np.triu(rng.random((nodes, nodes)) < np.where(labels == labels[:, None], 7, 0.5) / nodes, 1)
     linked[np.arange(nodes - 3), np.arange(3, nodes)] = True
-    graph = Graph(sparse_features(torch.tensor(x)), np.argwhere(linked | linked.T).T, labels)
+    graph = Graph(sparse_features(torch.tensor(x)), np.argwhere(linked | linked.T).T, labels, class_count=3)
     train, test = (np.sort(part) for part in np.split(rng.permutation(nodes), [nodes // 4]))
     return graph, Split(train, train[:0], test, test)
 
