@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from bench.core.discovery.registry import Registry
-from bench.core.errors import ContractError
+from bench.core.errors import ContractError, NotApplicable
 from bench.plugins import iqa
 from bench.plugins.iqa.attacks.search import ask
 from bench.plugins.iqa.attacks.square import square
@@ -75,7 +75,11 @@ def test_every_query_is_counted_and_the_result_is_inside_its_budget(name, shape)
 def test_a_seed_fixes_the_result_and_one_query_is_enough(name):
     first, again = (iqa.attack(textured(), Counted().model, name, limit=45, seed=3) for _ in range(2))
     assert np.array_equal(first.attacked, again.attacked)
-    assert iqa.attack(textured(), Counted().model, name, limit=1).queries <= 1
+    if name == "nes":
+        with pytest.raises(NotApplicable, match="one step takes 40 queries"):
+            iqa.attack(textured(), Counted().model, name, limit=1)
+    else:
+        assert iqa.attack(textured(), Counted().model, name, limit=1).queries <= 1
 
 
 @pytest.mark.parametrize(
