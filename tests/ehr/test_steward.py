@@ -54,7 +54,8 @@ def test_a_release_has_the_layout_and_the_joint_structure_but_nothing_real(bench
     assert "dx9:999" not in made.codes
     has = aligned(made, ["dx9:650"]).toarray()[:, 0]
     women = made.demographics["sex"] == "female"
-    assert has[women].mean() > 0.4 > 0.1 > has[~women].mean()
+    # A release cannot be seeded, hence the room; drawn apart from sex, both shares would be 0.25 ± 0.015.
+    assert has[women].mean() > has[~women].mean() + 0.1
     real = aligned(ehr.load(records), made.codes)
     assert holders(real).min() >= 11
     keys, counts = np.unique(record_keys(real)[lengths(real) >= 5], return_counts=True)

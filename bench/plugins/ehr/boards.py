@@ -38,7 +38,7 @@ def tradeoff(cells: Cells, board: Board) -> list[Block]:
                 style = {"fmt": _MARKERS[index % 10], "color": f"C{(index + index // 10) % 10}", "elinewidth": 0.8}
                 handles[index] = axes.errorbar(x.mean, y.mean, y.half_width, x.half_width, alpha=0.85, **style)  # type: ignore[arg-type]
         axes.set(xlabel=_with_direction(cells, risk, axis), ylabel=_with_direction(cells, utility, axis))
-        axes.set_title(plain(describe(place)), fontsize=10)
+        axes.set_title(plain(", ".join(place.values())), fontsize=10)
         axes.spines[["top", "right"]].set_visible(False)
     order = sorted(handles)
     figure.legend(
