@@ -41,7 +41,7 @@ def people(cohort, write):
 def test_a_release_has_the_layout_and_the_joint_structure_but_nothing_real(bench, records):
     cache = Path(os.environ["BENCH_CACHE"])
     cached = set(cache.rglob("*"))
-    result = bench("ehr", "synthesize", records, "-n", 2001, "--demographics", "age,sex")
+    result = bench("ehr", "synthesize", records, "-n", 2001, "--demographics", "age,sex", "--max-auc", 0.7)
     assert result.exit_code == 0, result.output
     assert set(cache.rglob("*")) == cached
     text, report = Path("synthetic.csv").read_text(), Path("synthetic.report.md").read_text()
@@ -65,14 +65,16 @@ def test_a_release_has_the_layout_and_the_joint_structure_but_nothing_real(bench
 def test_no_two_releases_are_alike(records, tmp_path):
     for name in "ab":
         np.random.seed(0)
-        ehr.synthesize(records, tmp_path / f"{name}.parquet", generator="independent", patients=50)
+        ehr.synthesize(records, tmp_path / f"{name}.parquet", generator="independent", patients=50, max_auc=0.7)
     first, second = (pd.read_parquet(tmp_path / f"{name}.parquet")["icd9_code"].tolist() for name in "ab")
     assert first != second
 
 
 def test_a_private_release_states_its_whole_budget(records, tmp_path):
     pytest.importorskip("opacus")
-    report = ehr.synthesize(records, tmp_path / "out.csv.gz", epsilon=8.0, demographics="sex", patients=300)
+    report = ehr.synthesize(
+        records, tmp_path / "out.csv.gz", epsilon=8.0, demographics="sex", patients=300, max_auc=0.7
+    )
     assert "ε = 8 and δ = 1e-06" in report.markdown
     assert "dx9:999" not in ehr.load(tmp_path / "out.csv.gz").codes
     budget = release.Budget(8.0, 1e-6)
