@@ -6,7 +6,7 @@ from typing import Any
 
 from bench.core.discovery.describe import checked_options
 from bench.core.discovery.registry import Registry
-from bench.core.errors import BenchError, Unavailable, UsageError
+from bench.core.errors import BenchError, UsageError
 from bench.core.planning.suite import axis_values
 from bench.core.values import as_json
 
@@ -17,10 +17,7 @@ def load_dataset(domain_name: str, dataset: object, options: Mapping[str, Any] |
     domain = registry.domain(domain_name)
     (name,) = axis_values(domain, "dataset", dataset, registry, domain_name)
     plugin = registry.for_value(domain_name, domain.axis("dataset"), name)
-    try:
-        function = plugin.load()
-    except ModuleNotFoundError as error:
-        raise Unavailable(f"{plugin}: {error.name} is missing; {plugin.install_hint or 'install it'}") from error
+    function = plugin.load()
     given = ({} if plugin.name == name else {"path": name}) | checked_options(function, options or {})
     try:
         return function(**given)

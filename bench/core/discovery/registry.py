@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bench.core.discovery.source import Sources
-from bench.core.errors import BenchError, UsageError, unknown
+from bench.core.errors import BenchError, Unavailable, UsageError, unknown
 
 if TYPE_CHECKING:
     from bench.core.domain import Axis, Domain
@@ -37,7 +37,10 @@ class Plugin(NamedTuple):
         return f"run pip install '.[{','.join(self.extras)}]' in the source of {self.package}" if self.extras else ""
 
     def load(self) -> Any:
-        return pkgutil.resolve_name(self.target)
+        try:
+            return pkgutil.resolve_name(self.target)
+        except ModuleNotFoundError as error:
+            raise Unavailable(f"{self}: {error.name} is missing; {self.install_hint or 'install it'}") from error
 
     def suite_file(self) -> Path:
         spec = Sources().spec(self.target)

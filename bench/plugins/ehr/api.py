@@ -9,7 +9,7 @@ from bench.core import seeds
 from bench.core.declare import Declaration, declaration_of
 from bench.core.discovery.describe import checked_options
 from bench.core.discovery.registry import Registry
-from bench.core.errors import Unavailable, UsageError
+from bench.core.errors import UsageError
 from bench.core.inspect_data import load_dataset
 from bench.plugins.ehr.contracts import Training
 from bench.plugins.ehr.data.cohort import Cohort, Encoding
@@ -35,9 +35,5 @@ def fit(
 
 def installed(kind: str, name: str, parameters: Mapping[str, Any]) -> tuple[Callable[..., Any], Declaration]:
     """The plugin of that name with its parameters checked and filled in, and what it declares."""
-    plugin = Registry().find(kind, name, "ehr")
-    try:
-        function = plugin.load()
-    except ModuleNotFoundError as error:
-        raise Unavailable(f"{plugin}: {error.name} is missing; {plugin.install_hint or 'install it'}") from error
+    function = Registry().find(kind, name, "ehr").load()
     return partial(function, **checked_options(function, parameters)), declaration_of(function)

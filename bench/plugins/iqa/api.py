@@ -11,7 +11,7 @@ from bench.core import seeds
 from bench.core.declare import Declaration, declaration_of
 from bench.core.discovery.describe import checked_options
 from bench.core.discovery.registry import Registry
-from bench.core.errors import Unavailable, UsageError
+from bench.core.errors import UsageError
 from bench.core.inspect_data import load_dataset
 from bench.core.planning.suite import axis_values
 from bench.core.values import coerce
@@ -145,10 +145,7 @@ class Workbench:
     def _plugin(self, axis: str, value: object) -> tuple[Callable[..., Any], Declaration]:
         name = self._checked(axis, value)
         plugin = self._registry.for_value("iqa", DOMAIN.axis(axis), name)
-        try:
-            function = plugin.load()
-        except ModuleNotFoundError as error:
-            raise Unavailable(f"{plugin}: {error.name} is missing; {plugin.install_hint or 'install it'}") from error
+        function = plugin.load()
         own = [key for key in self._unused if key.rpartition(".")[0] == plugin.name]
         options = {key.rpartition(".")[2]: self._unused.pop(key) for key in own}
         given = ({} if plugin.name == name else {"path": name}) | checked_options(function, options)
