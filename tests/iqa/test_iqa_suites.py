@@ -62,7 +62,9 @@ def test_auditing_own_metrics_on_a_folder(tmp_path, pictures):
 def test_the_universal_smoke_run_needs_no_download(tmp_path, monkeypatch):
     monkeypatch.delenv("BENCH_DATA", raising=False)
     table = bench.run("iqa-universal", size="smoke", only={"limit": 8}, jobs=1, out=tmp_path)
-    assert set(table.status) == {"ok"}
+    # Eight passes are too few for one step of NES.
+    assert set(table.status[table.attack == "uap-nes"]) == {"not-applicable"}
+    assert set(table.status[table.attack != "uap-nes"]) == {"ok"}
     assert cell(table, metric="linf").value.max() == pytest.approx(25 / 255)
     gains = cell(table, metric="gain", dataset="photos", attack="uap-square", model="piqe")
     direct, diagonal, across = (list(cell(gains, source=name).value) for name in ("", "piqe", "blur-effect"))
