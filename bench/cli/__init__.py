@@ -1,7 +1,6 @@
 """The `bench` command. Each subcommand imports what it needs when it runs, so that help is quick."""
 
 import gc
-from functools import cached_property
 from importlib.metadata import EntryPoint
 from typing import Any
 
@@ -19,7 +18,7 @@ from bench.core.errors import BenchError, UsageError
 class _Commands(click.Group):
     """Adds the entry points in `bench.commands`, and imports one only to run it."""
 
-    @cached_property
+    @property
     def _installed(self) -> dict[str, EntryPoint]:
         return {point.name: point for point in Registry().group("bench.commands") if point.name not in self.commands}
 

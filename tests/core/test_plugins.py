@@ -98,6 +98,7 @@ def test_an_outside_command_is_listed_and_imported_only_to_run(lab):
             """Say hello."""
             click.echo("hello there")
     '''
+    assert "Say hello." not in lab.bench("--help").stdout
     lab.write("site-packages/greeter.py", source)
     lab.register("greeter", {"commands": {"hello": "greeter:hello", "broken": "no_such_module:main"}})
     assert "Say hello." in lab.bench("--help").stdout
