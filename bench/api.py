@@ -25,6 +25,7 @@ def run(
     timeout: float | None = None,
     out: str | Path | None = None,
     fresh: bool = False,
+    device: str = "cpu",
 ) -> "pd.DataFrame":
     """Run a suite and write its folder as `bench run` does, and return results.csv as a DataFrame.
 
@@ -32,7 +33,8 @@ def run(
     `table.attrs["out"]` is the folder. A wrong call raises `UsageError`.
     """
     folder = None if out is None else Path(out)
-    finished = run_suite(Request(str(suite), size, only or {}, set or {}, seeds, jobs, timeout, folder, fresh=fresh))
+    request = Request(str(suite), size, only or {}, set or {}, seeds, jobs, timeout, folder, fresh=fresh, device=device)
+    finished = run_suite(request)
     for status, reason, count in problems(finished.results):
         if status is not Status.NOT_APPLICABLE:
             warnings.warn(f"{count} rows {status}: {reason}", stacklevel=2)

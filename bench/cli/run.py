@@ -16,7 +16,10 @@ _INTERRUPTED = 130
     "--set", "values", multiple=True, metavar="KEY=VALUE", help="Set a setting, or a parameter as PLUGIN.NAME."
 )
 @click.option("--seeds", type=int, metavar="N", help="Run the seeds 0 to N-1.")
-@click.option("--jobs", type=int, metavar="N", help="Worker processes; by default one for each core.")
+@click.option("--jobs", type=int, metavar="N", help="Worker processes; by default one for each core, or one on a card.")
+@click.option(
+    "--device", default="cpu", metavar="cpu|cuda", help="Where tasks compute. Each has its own stored results."
+)
 @click.option(
     "--timeout",
     type=float,

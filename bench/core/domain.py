@@ -49,6 +49,8 @@ class Domain:
         boards: Further kinds of board, as `module:function`.
         describe: `module:function` that turns a loaded data set into facts for `bench data show`.
         confidential: Keep plugins' output and exception texts, which may quote data, out of logs.
+        devices: For each device besides the CPU that its stages can use, a `module:function` that returns
+            the card's name or raises, as in `{"cuda": "torch.cuda:get_device_name"}`. It runs in a worker.
     """
 
     axes: tuple[Axis, ...]
@@ -57,6 +59,7 @@ class Domain:
     boards: Mapping[str, str] = field(default_factory=dict)
     describe: str = ""
     confidential: bool = False
+    devices: Mapping[str, str] = field(default_factory=dict)
 
     def axis(self, name: str) -> Axis:
         """`metric` is picked like an axis, though it has a column of its own."""

@@ -20,6 +20,8 @@ class Job:
     values: Mapping[str, Any]
     calls: Mapping[str, Call]
     run_seed: int | None
+    device: str = "cpu"
+    """Where to compute: `cpu` or `cuda`. Return results on the CPU, so that any process can read them."""
 
     def __getitem__(self, name: str) -> Any:
         """The value of an axis or setting that this stage, or one of its inputs, uses."""

@@ -17,12 +17,14 @@ def stream(seed: int, *names: str | int) -> np.random.Generator:
     return np.random.default_rng(derive(seed, *names))
 
 
-def seed_globals(seed: int) -> None:
+def seed_globals(seed: int, device: str = "cpu") -> None:
     """Seed the generators that code uses when it is handed none."""
     random.seed(seed)
     np.random.seed(seed % 2**32)
     if torch := sys.modules.get("torch"):
         torch.default_generator.manual_seed(seed)
+        if device == "cuda":
+            torch.cuda.manual_seed_all(seed)
 
 
 def torch_was_drawn_from() -> bool:

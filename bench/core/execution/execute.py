@@ -43,6 +43,7 @@ class Executor:
     def __init__(self, store: Store, capacity: Capacity, confidential: bool, checksums: Mapping[str, str]) -> None:
         self._store = store
         self._confidential = confidential
+        self._device = capacity.device
         self._slots = [Slot(capacity.threads, checksums) for _ in range(capacity.jobs)]
 
     def __enter__(self) -> Self:
@@ -81,7 +82,7 @@ class Executor:
                     end(busy.pop(slot), outcome, ran=True)
 
     def _order(self, task: Task) -> Order:
-        job = Job(task.values, task.calls, task.seed)
+        job = Job(task.values, task.calls, task.seed, self._device)
         return Order(task.key, task.run, task.label, job, task.input_keys(), self._store, self._confidential)
 
 

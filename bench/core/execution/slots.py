@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 IMPORT_SECONDS = 300.0
 _COUNT = Setting(1, (1, 1024))
+_DEVICE = Setting("cpu", choices=("cpu", "cuda"))
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -25,16 +26,21 @@ _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS
 class Capacity:
     jobs: int
     threads: int
+    device: str
 
     @classmethod
-    def choose(cls, jobs: int | None) -> "Capacity":
-        """One thread a task unless OMP_NUM_THREADS says otherwise, and by default a worker for each core."""
+    def choose(cls, jobs: int | None, device: str) -> "Capacity":
+        """One thread a task unless OMP_NUM_THREADS says otherwise, and by default a worker for each core.
+
+        A card gets one worker by default, since a task sizes its batches to the whole card.
+        """
+        device = coerce("device", device, _DEVICE)
         threads = coerce("OMP_NUM_THREADS", os.environ.get("OMP_NUM_THREADS") or 1, _COUNT)
         if jobs is None:
             import loky
 
-            jobs = max(1, loky.cpu_count() // threads)
-        return cls(coerce("jobs", jobs, _COUNT), threads)
+            jobs = max(1, loky.cpu_count() // threads) if device == "cpu" else 1
+        return cls(coerce("jobs", jobs, _COUNT), threads, device)
 
 
 class Slot:
@@ -98,6 +104,8 @@ class Slot:
 
             environment = dict.fromkeys(_THREAD_VARIABLES, str(self._threads)) | {
                 "PYTHONHASHSEED": "0",
+                # Without it, products on a card may differ from run to run.
+                "CUBLAS_WORKSPACE_CONFIG": ":4096:8",
                 # By default loky replaces a worker that has grown by 300 MB, which one model does.
                 "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",
             }

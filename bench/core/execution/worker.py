@@ -117,7 +117,7 @@ def _compute(order: Order, threads: int) -> Any:
         torch.set_default_dtype(torch.float32)
         if torch.get_num_threads() != threads:
             torch.set_num_threads(threads)
-    seeds.seed_globals(seeds.derive(job.run_seed or 0, order.run.rpartition(":")[2]))
+    seeds.seed_globals(seeds.derive(job.run_seed or 0, order.run.rpartition(":")[2]), job.device)
     result = stage(job, **inputs)
     return check_scores(result, job["metric"], job.declared("metric")) if "metric" in job.calls else result
 

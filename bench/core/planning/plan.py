@@ -96,7 +96,7 @@ class Planner:
         catalog: Catalog,
         settings: Mapping[str, Any],
         fingerprints: Fingerprints,
-        threads: int,
+        computes_on: tuple[object, ...],
     ) -> None:
         self.planned: dict[tuple[object, ...], Step] = {}
         self.tasks: dict[str, Task] = {}
@@ -107,7 +107,7 @@ class Planner:
         self._constants = {axis.name: axis.default for axis in domain.axes if axis.default is not None} | {**settings}
         self._fingerprints = fingerprints
         self._axes = {axis.name: axis for axis in (*domain.axes, domain.axis("metric")) if axis.kind}
-        self._harness = digest(fingerprints.of("bench.core.execution.worker"), threads)
+        self._harness = digest(fingerprints.of("bench.core.execution.worker"), computes_on)
 
     def goals(self) -> list[Task]:
         """The task of every metric in every cell."""

@@ -13,6 +13,7 @@ from bench.core.execution.slots import Capacity
 from bench.core.planning import checks, outside, selection
 from bench.core.planning.assignments import assign
 from bench.core.planning.catalog import Catalog, Method
+from bench.core.planning.device import find_card
 from bench.core.planning.plan import Planner
 from bench.core.planning.request import Request
 from bench.core.planning.suite import Slice, Suite, load_suite
@@ -34,6 +35,7 @@ class Plan:
     libraries: dict[str, str]
     store: Store
     capacity: Capacity
+    card: str
     executor: Executor
     tasks: list[Task]
     goals: list[Task]
@@ -47,7 +49,7 @@ def prepare(request: Request, registry: Registry) -> Iterator[Plan]:
     domain = registry.domain(written.domain)
     picks = selection.pick(request.only, written, domain, registry)
     suite = selection.adjust(written, domain, picks, request.set, request.seeds, request.timeout)
-    capacity = Capacity.choose(request.jobs)
+    capacity = Capacity.choose(request.jobs, request.device)
     for standard in (True, False):
         check_destination(request.folder(suite.name, standard))
     joining = outside.candidates(suite, domain, registry, picks)
@@ -63,12 +65,13 @@ def prepare(request: Request, registry: Registry) -> Iterator[Plan]:
     store = Store(cache_folder())
     fingerprints = Fingerprints(store)
     with Executor(store, capacity, domain.confidential, fingerprints.checksums) as executor:
+        card = find_card(capacity.device, suite.domain, domain, executor, store)
         catalog = Catalog(suite.domain, registry, store, fingerprints, executor)
         settings = assign(suite.set, domain, plugins, catalog)
         catalog.add(plugins)
         suite = outside.join(suite, joining, catalog)
         checks.check_boards(suite, domain, registry, catalog)
-        planner = Planner(suite, domain, catalog, settings, fingerprints, capacity.threads)
+        planner = Planner(suite, domain, catalog, settings, fingerprints, (capacity.threads, capacity.device, card))
         goals = planner.goals()
         methods = list(planner.used)
         checks.check_picks(picks, goals, suite, methods)
@@ -83,6 +86,7 @@ def prepare(request: Request, registry: Registry) -> Iterator[Plan]:
             libraries=fingerprints.libraries,
             store=store,
             capacity=capacity,
+            card=card,
             executor=executor,
             tasks=list(planner.tasks.values()),
             goals=goals,

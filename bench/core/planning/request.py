@@ -26,6 +26,7 @@ class Request:
     out: Path | None = None
     strict: bool = False
     fresh: bool = False
+    device: str = "cpu"
 
     def folder(self, suite: str, standard: bool) -> Path:
         """Only a standard run may replace a published board unasked."""
@@ -37,6 +38,8 @@ class Request:
         found += [f"--set {key}={value}" for key, value in self.set.items()]
         if self.seeds not in (None, written.seeds):
             found.append(f"--seeds {self.seeds}")
+        if self.device != "cpu":
+            found.append(f"--device {self.device}")
         if is_file_name(self.suite) and any(plugin.name == written.name for plugin in registry.of_kind("suite")):
             found.append("a suite file in place of the installed suite of that name")
         return found

@@ -38,7 +38,7 @@ def manifest(plan: Plan, axes: list[str], rows: int, seconds: float) -> dict[str
                 "reused": sum(goal.outcome == DONE and goal not in computed for goal in plan.goals),
             },
             "cost": cost(plan.pending, seconds),
-            "hardware": hardware(plan.capacity),
+            "hardware": hardware(plan.capacity) | {"card": plan.card},
             "versions": versions(plan.libraries),
             "axes": {name: _axis(declared.get(name, Axis(name))) for name in axes},
             "settings": plan.settings,
