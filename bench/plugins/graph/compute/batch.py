@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bench.plugins.graph.compute.fields import LOOP, Fields
-from bench.plugins.graph.explanation import Explanation
-from bench.plugins.graph.graph import Floats, Ints, find, row_entries
+from bench.plugins.graph.explanation import NO_MASK, Explanation, Kind, lookup
+from bench.plugins.graph.graph import Floats, Ints, row_entries
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -50,32 +50,36 @@ class Layout:
         bits = _scramble(streams[self.owners] + np.concatenate([cells, -1 - pairs]).view(np.uint64) * _GOLDEN)
         return ((bits >> 41).astype(np.float32) + 0.5) / 2**23
 
-    def explanations(self, mask: Floats) -> list[Explanation]:
-        return [
-            Explanation(self.fields.graph, node, edges, mask[on_edges], rows, mask[on_features])
-            for node, (rows, on_features, edges, on_edges) in zip(self.targets.tolist(), self._parts, strict=True)
-        ]
+    def explanations(
+        self, mask: Floats, kinds: Sequence[Kind] = ("edges", "features"), on_nodes: Floats = NO_MASK
+    ) -> list[Explanation]:
+        """Of the parts of `mask` that `kinds` names. `on_nodes` scores `fields.nodes`, if they name those."""
+        found = []
+        for node, (own, on_features, edges, on_edges) in zip(self.targets.tolist(), self._parts, strict=True):
+            places = {"edges": on_edges, "features": on_features}
+            masks = {kind: on_nodes[own] if kind == "nodes" else mask[places[kind]] for kind in kinds}
+            found.append(Explanation.of(self.fields.graph, node, edges, self.fields.nodes[own], masks))
+        return found
 
     def mask_of(self, explanations: Sequence[Explanation]) -> Tensor:
         """The vector that holds one explanation for each target."""
-        mask = np.zeros(sum(self.sizes), np.float32)
+        mask = np.ones(sum(self.sizes), np.float32)
         starts = self.fields.graph.features.indptr
-        for found, (rows, on_features, edges, on_edges) in zip(explanations, self._parts, strict=True):
-            mask[on_edges] = _lookup(found.edges, found.edge_mask, edges)
-            if np.array_equal(found.rows, rows):
-                mask[on_features] = found.feature_mask
-            else:
-                theirs, ours = row_entries(starts, found.rows)[0], row_entries(starts, rows)[0]
-                mask[on_features] = _lookup(theirs, found.feature_mask, ours)
-        mask[self.loops] = 1
+        for found, (own, on_features, edges, on_edges) in zip(explanations, self._parts, strict=True):
+            if "edges" in found.kinds:
+                mask[on_edges] = lookup(found.edges, found.edge_mask, edges)
+            if (factors := found.feature_factors()) is not None:
+                if not np.array_equal(found.rows, rows := self.fields.nodes[own]):
+                    factors = lookup(row_entries(starts, found.rows)[0], factors, row_entries(starts, rows)[0])
+                mask[on_features] = factors
         return torch.from_numpy(mask)
 
     @cached_property
     def _parts(self) -> list[tuple[Ints, Ints, Ints, Ints]]:
-        """For each target: its nodes, their features' places in the mask, its edges, and their places."""
+        """For each target: its nodes' positions, their features' places in the mask, its edges, and their places."""
         fields = self.fields
         return [
-            (fields.nodes[own], row_entries(fields.feature_rows.indptr, own)[0], fields.edges[at], self.sizes[0] + at)
+            (own, row_entries(fields.feature_rows.indptr, own)[0], fields.edges[at], self.sizes[0] + at)
             for own, at in fields.parts
         ]
 
@@ -98,8 +102,3 @@ def _scramble(counters: NDArray[np.uint64]) -> NDArray[np.uint64]:
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         counters = (counters ^ (counters >> shift)) * np.uint64(factor)
     return counters ^ (counters >> np.uint64(31))
-
-
-def _lookup(keys: Ints, values: Floats, wanted: Ints) -> Floats:
-    order = np.argsort(keys)
-    return np.append(values[order], np.float32(0))[find(keys[order], wanted)]

@@ -5,7 +5,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from bench.core.declare import Measure, Score, metric
-from bench.plugins.graph.explanation import aligned
+from bench.plugins.graph.explanation import Explanation, aligned
 from bench.plugins.graph.graph import Graph
 from bench.plugins.graph.metrics.mean import POSITIVE, mean
 from bench.plugins.graph.subjects import Explained
@@ -34,8 +34,12 @@ def stability(
         graph = _noisy(explained.classifier.graph, noise, drop_edges, explained.rng)
         distances += [np.linalg.norm(np.subtract(*pair)) for pair in map(aligned, clean, explained.again(graph, 0))]
     distances /= draws
-    norms = np.array([np.hypot(np.linalg.norm(one.feature_mask), np.linalg.norm(one.edge_mask)) for one in clean])
+    norms = np.array([_norm(one) for one in clean])
     return [mean(distances), mean(distances[norms > 0] / norms[norms > 0], "every mask is empty", "stability_relative")]
+
+
+def _norm(found: Explanation) -> float:
+    return np.hypot.reduce([np.linalg.norm(mask) for mask in (found.feature_mask, found.edge_mask, found.node_mask)])
 
 
 def _noisy(graph: Graph, noise: float, drop_edges: float, rng: np.random.Generator) -> Graph:

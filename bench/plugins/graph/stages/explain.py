@@ -8,12 +8,12 @@ from bench.core.errors import ContractError
 from bench.core.guard import unchanged
 from bench.core.job import Job
 from bench.plugins.graph.compute.classifier import Classifier
-from bench.plugins.graph.explanation import Explanation
+from bench.plugins.graph.explanation import Explanation, Kind
 from bench.plugins.graph.graph import Floats, Graph, Ints, Split
 from bench.plugins.graph.stages.train import Fitted, untouched
 from bench.plugins.graph.subjects import Explained
 
-Masks = list[tuple[int, Ints, Floats, Ints, Floats]]
+Masks = list[tuple[int, Ints, Floats, Ints, Floats, Floats, tuple[Kind, ...]]]
 """What the store keeps of explanations: all but their graph."""
 
 
@@ -21,7 +21,7 @@ def explain(job: Job, graph: Graph, split: Split, model: Fitted) -> Masks:
     classifier = model.on(graph.without_labels())
     with untouched(classifier):
         found = run_explainer(job.plugin("explainer"), classifier, split.targets, job["seed"])
-    return [(one.node, one.edges, one.edge_mask, one.rows, one.feature_mask) for one in found]
+    return [(one.node, one.edges, one.edge_mask, one.rows, one.feature_mask, one.node_mask, one.kinds) for one in found]
 
 
 def score_explanations(job: Job, graph: Graph, split: Split, model: Fitted, explanations: Masks) -> Any:
