@@ -36,7 +36,7 @@ def test_stages_see_the_device_and_each_card_has_its_own_results(lab):
         (
             "cuda",
             "def name():\n    raise RuntimeError('no driver')",
-            "can be used (card:name: RuntimeError: no driver)",
+            "no card can be used (card:name: RuntimeError: no driver)",
         ),
     ],
 )

@@ -1,17 +1,20 @@
 """The scheduling loop: runs what the store lacks, each task once its inputs have ended."""
 
 import heapq
-import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import FIRST_COMPLETED, wait
-from typing import Self
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import Empty, SimpleQueue
+from typing import Protocol
 
-from bench.core.execution.slots import Capacity, Slot
+from bench.core.execution.slots import MAX_JOBS
 from bench.core.execution.worker import Order
 from bench.core.job import Job
 from bench.core.store import Store
 from bench.core.task import DONE, Outcome, Status, Task
+
+# How often the loop looks for workers that have joined.
+_LOOK_SECONDS = 0.25
 
 
 def outstanding(goals: Iterable[Task], store: Store, fresh: bool = False) -> list[Task]:
@@ -34,30 +37,27 @@ def outstanding(goals: Iterable[Task], store: Store, fresh: bool = False) -> lis
     return sorted(found, key=lambda task: -1 if task.seed is None else task.seed)
 
 
+class Workers(Protocol):
+    """Where tasks run: processes on this machine, or a cluster."""
+
+    def has_room(self) -> bool: ...
+
+    def assign(self, order: Order, timeout: float) -> Callable[[], Outcome | None]:
+        """Take a place. What is returned runs the task there, and gives None if it must be assigned again."""
+
+
 class Executor:
-    """Workers start when first needed, and end with the `with` block.
-
-    `checksums` holds, by module, the source that the tasks' keys were made from.
-    """
-
-    def __init__(self, store: Store, capacity: Capacity, confidential: bool, checksums: Mapping[str, str]) -> None:
+    def __init__(self, workers: Workers, store: Store, device: str, confidential: bool) -> None:
+        self._workers = workers
         self._store = store
+        self._device = device
         self._confidential = confidential
-        self._device = capacity.device
-        self._slots = [Slot(capacity.threads, checksums) for _ in range(capacity.jobs)]
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for slot in self._slots:
-            slot.stop()
 
     def run(self, tasks: list[Task], timeout: float, finished: Callable[[Task, bool], None] | None = None) -> None:
         """Give every task its outcome. `finished` hears of each, and whether it ran or an input had failed."""
         queue = _Queue(tasks)
-        idle = self._slots[::-1]
-        busy: dict[Slot, Task] = {}
+        busy: dict[Future[Outcome | None], Task] = {}
+        returned: SimpleQueue[Future[Outcome | None]] = SimpleQueue()
 
         def end(task: Task, outcome: Outcome, ran: bool) -> None:
             task.outcome = outcome
@@ -65,21 +65,29 @@ class Executor:
             if finished:
                 finished(task, ran)
 
-        while queue or busy:
-            while queue and idle:
-                task = queue.pop()
-                if blocked := first_problem(task.sources()):
-                    end(task, blocked, ran=False)
+        threads = ThreadPoolExecutor(MAX_JOBS)
+        try:
+            while queue or busy:
+                while queue and self._workers.has_room():
+                    task = queue.pop()
+                    if blocked := first_problem(task.sources()):
+                        end(task, blocked, ran=False)
+                    else:
+                        future = threads.submit(self._workers.assign(self._order(task), timeout))
+                        busy[future] = task
+                        future.add_done_callback(returned.put)
+                try:
+                    future = returned.get(timeout=_LOOK_SECONDS if queue or busy else 0)
+                except Empty:
+                    continue
+                task = busy.pop(future)
+                if outcome := future.result():
+                    end(task, outcome, ran=True)
                 else:
-                    busy[slot := idle.pop()] = task
-                    slot.begin(self._order(task), timeout)
-            if busy:
-                seconds = min(slot.deadline for slot in busy) - time.monotonic()
-                wait([slot.future for slot in busy], max(seconds, 0), FIRST_COMPLETED)
-            for slot in list(busy):
-                if outcome := slot.poll():
-                    idle.append(slot)
-                    end(busy.pop(slot), outcome, ran=True)
+                    queue.put_back(task)
+        finally:
+            # After an error or Ctrl-C, the threads end when the workers are closed.
+            threads.shutdown(wait=False)
 
     def _order(self, task: Task) -> Order:
         job = Job(task.values, task.calls, task.seed, self._device)
@@ -99,6 +107,7 @@ class _Queue:
 
     def __init__(self, tasks: list[Task]) -> None:
         self._tasks = tasks
+        self._positions = {task: position for position, task in enumerate(tasks)}
         self._followers: dict[Task, list[int]] = defaultdict(list)
         self._waits: Counter[int] = Counter()
         for position, task in enumerate(tasks):
@@ -113,6 +122,9 @@ class _Queue:
 
     def pop(self) -> Task:
         return self._tasks[heapq.heappop(self._ready)]
+
+    def put_back(self, task: Task) -> None:
+        heapq.heappush(self._ready, self._positions[task])
 
     def release(self, task: Task) -> None:
         for position in self._followers.pop(task, ()):

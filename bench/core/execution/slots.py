@@ -2,13 +2,15 @@
 
 import os
 import re
-import time
-from collections.abc import Mapping
-from concurrent.futures import Future
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import CancelledError, wait
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from bench.core.domain import Setting
+from bench.core.errors import BenchError, UsageError
 from bench.core.execution import worker
 from bench.core.task import Outcome, Status
 from bench.core.values import coerce
@@ -16,10 +18,19 @@ from bench.core.values import coerce
 if TYPE_CHECKING:
     import loky
 
+Result = TypeVar("Result")
 IMPORT_SECONDS = 300.0
-_COUNT = Setting(1, (1, 1024))
+MAX_JOBS = 4096
+_COUNT = Setting(1, (1, MAX_JOBS))
 _DEVICE = Setting("cpu", choices=("cpu", "cuda"))
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_ENVIRONMENT = {
+    "PYTHONHASHSEED": "0",
+    # Without it, products on a card may differ from run to run.
+    "CUBLAS_WORKSPACE_CONFIG": ":4096:8",
+    # By default loky replaces a worker that has grown by 300 MB, which one model does.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",
+}
 
 
 @dataclass(frozen=True)
@@ -43,74 +54,121 @@ class Capacity:
         return cls(coerce("jobs", jobs, _COUNT), threads, device)
 
 
-class Slot:
-    """An executor of one worker. A pool would lose every running task when one worker dies."""
+class _Stopped(BenchError):
+    """A call ended with its process."""
 
-    def __init__(self, threads: int, checksums: Mapping[str, str]) -> None:
-        self.future: Future[Any] = Future()
-        self.deadline = 0.0
+    def __init__(self, status: Status, cause: str, seconds: float = 0.0) -> None:
+        super().__init__(cause)
+        self.status = status
+        self.seconds = seconds
+
+
+class _DiedIdle(_Stopped):
+    """The process was dead before the call, which is not to blame."""
+
+
+class Slot:
+    """An executor of one worker. A pool would lose every running task when one worker dies.
+
+    One thread at a time may use it, and any thread may close it.
+    """
+
+    def __init__(self, threads: int, checksums: Mapping[str, str], environment: Mapping[str, str] = {}) -> None:
         self._threads = threads
         self._checksums = checksums
+        self._environment = dict.fromkeys(_THREAD_VARIABLES, str(threads)) | _ENVIRONMENT | {**environment}
         self._executor: loky.ProcessPoolExecutor | None = None
         self._imported: set[str] = set()
-        self._importing = False
-        self._order: worker.Order
-        self._timeout = 0.0
+        self._lock = threading.Lock()
+        self._closed = False
 
-    def begin(self, order: worker.Order, timeout: float) -> None:
-        self._order, self._timeout = order, timeout
-        targets = [order.run, *(call.target for call in order.job.calls.values())]
-        modules = sorted({target.partition(":")[0] for target in targets} - self._imported)
-        self._importing = bool(modules)
-        if modules:
-            self._imported.update(modules)
-            self._submit(IMPORT_SECONDS, worker.preload, modules, dict(self._checksums))
-        else:
-            self._submit(timeout, worker.perform, order, self._threads)
-
-    def poll(self) -> Outcome | None:
-        """The task's outcome, or None while it runs."""
-        from loky import BrokenProcessPool
-
-        label = self._order.label
-        if not self.future.done():
-            if time.monotonic() < self.deadline:
-                return None
-            self.stop()
-            if self._importing:
-                return Outcome(Status.TIMEOUT, f"{label}: its import took over {IMPORT_SECONDS:g} s")
-            return Outcome(Status.TIMEOUT, f"{label}: stopped after {self._timeout:g} s", seconds=self._timeout)
+    def run(self, order: worker.Order, timeout: float) -> Outcome:
         try:
-            outcome: Outcome = self.future.result()
-        except BrokenProcessPool as error:
-            self.stop()
+            try:
+                return self._perform(order, timeout)
+            except _DiedIdle:
+                return self._perform(order, timeout)
+        except _Stopped as error:
+            return Outcome(error.status, f"{order.label}: {error}", seconds=error.seconds)
+
+    def ask(self, function: Callable[..., Result], *arguments: object) -> Result:
+        """Call something other than a task, which takes no longer than an import."""
+        return self._call(IMPORT_SECONDS, "no answer in", function, *arguments)
+
+    def close(self) -> None:
+        self._closed = True
+        self._kill()
+
+    def _perform(self, order: worker.Order, timeout: float) -> Outcome:
+        targets = [order.run, *(call.target for call in order.job.calls.values())]
+        if modules := sorted({target.partition(":")[0] for target in targets} - self._imported):
+            self._call(IMPORT_SECONDS, "its import took over", worker.preload, modules, dict(self._checksums))
+            self._imported.update(modules)
+        return self._call(timeout, "stopped after", worker.perform, order, self._threads)
+
+    def _call(self, seconds: float, late: str, function: Callable[..., Result], *arguments: Any) -> Result:
+        import loky
+
+        future = None
+        try:
+            with self._lock:
+                if self._closed:
+                    raise CancelledError
+                self._executor = self._executor or loky.ProcessPoolExecutor(
+                    1, initializer=worker.start, initargs=(os.getpid(),), env=self._environment
+                )
+                future = self._executor.submit(function, *arguments)
+            if wait([future], seconds).done:
+                return future.result()
+            stopped = _Stopped(Status.TIMEOUT, f"{late} {seconds:g} s", seconds)
+        except loky.BrokenProcessPool as error:
             code = re.search(r"\{(\w+\(-?\d+\))\}", str(error))
-            return Outcome(Status.FAILED, f"{label}: its worker died with {code[1] if code else 'no exit code'}")
-        if self._importing:
-            self.begin(self._order, self._timeout)
-            return None
-        return outcome
+            cause = f"its worker died with {code[1] if code else 'no exit code'}"
+            stopped = (_Stopped if future else _DiedIdle)(Status.FAILED, cause)
+        self._kill()
+        raise stopped
 
-    def stop(self) -> None:
-        """Kill the worker and whatever it started. The next task gets a new one."""
-        if self._executor:
-            self._executor.shutdown(kill_workers=True)
-        self._executor = None
-        self._imported.clear()
+    def _kill(self) -> None:
+        """End the worker and whatever it started. The next call gets a new one."""
+        with self._lock:
+            if self._executor:
+                self._executor.shutdown(kill_workers=True)
+            self._executor = None
+            self._imported.clear()
 
-    def _submit(self, seconds: float, *call: Any) -> None:
-        if self._executor is None:
-            import loky
 
-            environment = dict.fromkeys(_THREAD_VARIABLES, str(self._threads)) | {
-                "PYTHONHASHSEED": "0",
-                # Without it, products on a card may differ from run to run.
-                "CUBLAS_WORKSPACE_CONFIG": ":4096:8",
-                # By default loky replaces a worker that has grown by 300 MB, which one model does.
-                "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",
-            }
-            self._executor = loky.ProcessPoolExecutor(
-                1, initializer=worker.start, initargs=(os.getpid(),), env=environment
-            )
-        self.future = self._executor.submit(*call)
-        self.deadline = time.monotonic() + seconds
+class LocalWorkers:
+    """Slots on this machine. They start when first needed, and end with the `with` block.
+
+    `checksums` holds, by module, the source that the tasks' keys were made from.
+    """
+
+    def __init__(self, capacity: Capacity, checksums: Mapping[str, str]) -> None:
+        self._slots = [Slot(capacity.threads, checksums) for _ in range(capacity.jobs)]
+        self._idle = self._slots[::-1]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for slot in self._slots:
+            slot.close()
+
+    def has_room(self) -> bool:
+        return bool(self._idle)
+
+    def assign(self, order: worker.Order, timeout: float) -> Callable[[], Outcome]:
+        return partial(self._run, self._idle.pop(), order, timeout)
+
+    def card(self, probe: str) -> str:
+        """The name of the card, as a worker sees it."""
+        try:
+            return self._idle[-1].ask(worker.card, probe)
+        except BenchError as error:
+            raise UsageError(f"{error}; use --device cpu") from error
+
+    def _run(self, slot: Slot, order: worker.Order, timeout: float) -> Outcome:
+        try:
+            return slot.run(order, timeout)
+        finally:
+            self._idle.append(slot)

@@ -72,6 +72,13 @@ def preload(modules: list[str], checksums: dict[str, str]) -> None:
     gc.freeze()
 
 
+def card(probe: str) -> str:
+    try:
+        return str(pkgutil.resolve_name(probe)())
+    except Exception as error:
+        raise BenchError(f"no card can be used ({probe}: {type(error).__name__}: {error})") from None
+
+
 def perform(order: Order, threads: int) -> Outcome:
     started = time.perf_counter()
     try:

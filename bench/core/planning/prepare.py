@@ -8,12 +8,12 @@ from typing import Any
 from bench.core.discovery.fingerprint import Fingerprints
 from bench.core.discovery.registry import Registry
 from bench.core.domain import Domain
+from bench.core.errors import UsageError
 from bench.core.execution.execute import Executor, outstanding
-from bench.core.execution.slots import Capacity
+from bench.core.execution.slots import Capacity, LocalWorkers
 from bench.core.planning import checks, outside, selection
 from bench.core.planning.assignments import assign
 from bench.core.planning.catalog import Catalog, Method
-from bench.core.planning.device import find_card
 from bench.core.planning.plan import Planner
 from bench.core.planning.request import Request
 from bench.core.planning.suite import Slice, Suite, load_suite
@@ -50,6 +50,8 @@ def prepare(request: Request, registry: Registry) -> Iterator[Plan]:
     picks = selection.pick(request.only, written, domain, registry)
     suite = selection.adjust(written, domain, picks, request.set, request.seeds, request.timeout)
     capacity = Capacity.choose(request.jobs, request.device)
+    if capacity.device not in ("cpu", *domain.devices):
+        raise UsageError(f"the domain {suite.domain!r} cannot compute on {capacity.device}; use --device cpu")
     for standard in (True, False):
         check_destination(request.folder(suite.name, standard))
     joining = outside.candidates(suite, domain, registry, picks)
@@ -64,8 +66,9 @@ def prepare(request: Request, registry: Registry) -> Iterator[Plan]:
     }
     store = Store(cache_folder())
     fingerprints = Fingerprints(store)
-    with Executor(store, capacity, domain.confidential, fingerprints.checksums) as executor:
-        card = find_card(capacity.device, suite.domain, domain, executor, store)
+    with LocalWorkers(capacity, fingerprints.checksums) as workers:
+        executor = Executor(workers, store, capacity.device, domain.confidential)
+        card = "" if capacity.device == "cpu" else workers.card(domain.devices[capacity.device])
         catalog = Catalog(suite.domain, registry, store, fingerprints, executor)
         settings = assign(suite.set, domain, plugins, catalog)
         catalog.add(plugins)
