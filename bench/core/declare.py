@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -108,6 +109,8 @@ def metric(
 
 
 def declaration_of(function: Callable[..., Any]) -> Declaration:
+    if isinstance(function, partial) and not hasattr(function, "__bench__"):
+        return declaration_of(function.func)
     return getattr(function, "__bench__", Declaration())
 
 

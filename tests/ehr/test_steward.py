@@ -7,7 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from bench.core.declare import Declaration
+from bench.core.lookup import Loaded
 from bench.plugins import ehr
 from bench.plugins.ehr.data.cohort import aligned, holders, lengths, record_keys
 from bench.plugins.ehr.data.layout import Layout
@@ -82,7 +82,7 @@ def test_a_private_release_states_its_whole_budget(records, tmp_path):
 
 
 def test_a_leaking_generator_is_refused_by_measurement_however_few_rows_are_asked(records, tmp_path, monkeypatch):
-    monkeypatch.setattr(release, "installed", lambda *_: (copy, Declaration()))
+    monkeypatch.setattr(release, "load_plugin", lambda *_: Loaded(lambda train, rng: copy(train, rng)))
     with pytest.raises(ehr.Refused, match="membership attack reaches AUC"):
         ehr.synthesize(records, tmp_path / "out.csv", patients=3)
     assert not list(tmp_path.iterdir())

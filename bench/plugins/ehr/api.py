@@ -1,16 +1,12 @@
 """Loading data and fitting a generator, for notebooks and scripts."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from bench.core import seeds
-from bench.core.declare import Declaration, declaration_of
-from bench.core.discovery.describe import checked_options
-from bench.core.discovery.registry import Registry
 from bench.core.errors import UsageError
 from bench.core.inspect_data import load_dataset
+from bench.core.lookup import load_plugin
 from bench.plugins.ehr.contracts import Training
 from bench.plugins.ehr.data.cohort import Cohort, Encoding
 from bench.plugins.ehr.data.microdata import Microdata
@@ -26,14 +22,8 @@ def fit(
     cohort: Cohort, generator: str = "next-code", *, encoding: Encoding = "binary", seed: int = 0, **parameters: Any
 ) -> Fitted:
     """Train a generator on all of a cohort. For data that will leave the house, use `synthesize`."""
-    train, declared = installed("generator", generator, parameters)
-    if "control rows" in declared.needs:
+    loaded = load_plugin("ehr", "generator", generator)
+    if "control rows" in loaded.declared.needs:
         raise UsageError(f"{generator} is a control that exists only in a suite")
-    sampler = train(Training(cohort.matrix(encoding).copy(), encoding), seeds.stream(seed, "fit"))
+    sampler = loaded.bound(parameters)(Training(cohort.matrix(encoding).copy(), encoding), seeds.stream(seed, "fit"))
     return Fitted(sampler, cohort.codes, encoding)
-
-
-def installed(kind: str, name: str, parameters: Mapping[str, Any]) -> tuple[Callable[..., Any], Declaration]:
-    """The plugin of that name with its parameters checked and filled in, and what it declares."""
-    function = Registry().find(kind, name, "ehr").load()
-    return partial(function, **checked_options(function, parameters)), declaration_of(function)

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import torch
@@ -12,10 +11,9 @@ from torch_geometric.data import Data
 from torch_geometric.utils import index_to_mask
 
 from bench.core import seeds
-from bench.core.discovery.describe import checked_options
-from bench.core.discovery.registry import Registry
 from bench.core.errors import UsageError
 from bench.core.inspect_data import load_dataset
+from bench.core.lookup import load_plugin
 from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.compute.model import private_copy
 from bench.plugins.graph.explanation import Explanation
@@ -47,7 +45,7 @@ def train(data: Data, model: Choice = "gcn", defense: Choice = "none", seed: int
     nodes = node_numbers(data.train_mask, graph.node_count) if own else split_nodes(graph, seed).train
     if not len(nodes) or graph.labels[nodes].min() < 0:
         raise UsageError("train_mask must mark at least one node, and only nodes that have a label in y")
-    plugins = _plugin("model", model), _plugin("defense", defense)
+    plugins = load_plugin("graph", "model", model).function, load_plugin("graph", "defense", defense).function
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.default_generator.manual_seed(seeds.derive(seed, "train"))
         return fit(build(*plugins, graph), graph, nodes).model.module().requires_grad_()
@@ -64,13 +62,8 @@ def explain_nodes(
     wanted = node_numbers(list(nodes) if isinstance(nodes, Iterator | Set) else nodes, graph.node_count)
     if "edge_attr" in data and "edge_attr" in inspect.signature(model.forward).parameters:
         raise UsageError("the model would be called without the graph's edge_attr; use a Data without it")
-    function = _plugin("explainer", explainer)
-    options = checked_options(function, params)
+    explain = load_plugin("graph", "explainer", explainer).bound(params)
     with torch.inference_mode(False):
         classifier = Classifier.of(*private_copy(model), graph.without_labels())
-        found = run_explainer(partial(function, **options), classifier, wanted, seed)
+        found = run_explainer(explain, classifier, wanted, seed)
     return [replace(one, prediction=classifier.log_probs) for one in found]
-
-
-def _plugin(kind: str, choice: Choice) -> Callable[..., Any]:
-    return Registry().find(kind, choice, "graph").load() if isinstance(choice, str) else choice

@@ -3,16 +3,16 @@
 import math
 import warnings
 from collections.abc import Callable, Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from bench.core import seeds
-from bench.core.declare import Declaration, declaration_of
-from bench.core.discovery.describe import checked_options
+from bench.core.declare import Declaration
 from bench.core.discovery.registry import Registry
 from bench.core.errors import UsageError
 from bench.core.inspect_data import load_dataset
+from bench.core.lookup import load_plugin
 from bench.core.planning.suite import axis_values
 from bench.core.values import coerce
 from bench.plugins.iqa.calibration import calibrate
@@ -143,10 +143,6 @@ class Workbench:
         return axis_values(DOMAIN, axis, value, self._registry, "iqa")[0]
 
     def _plugin(self, axis: str, value: object) -> tuple[Callable[..., Any], Declaration]:
-        name = self._checked(axis, value)
-        plugin = self._registry.for_value("iqa", DOMAIN.axis(axis), name)
-        function = plugin.load()
-        own = [key for key in self._unused if key.rpartition(".")[0] == plugin.name]
-        options = {key.rpartition(".")[2]: self._unused.pop(key) for key in own}
-        given = ({} if plugin.name == name else {"path": name}) | checked_options(function, options)
-        return partial(function, **given), declaration_of(function)
+        loaded = load_plugin("iqa", axis, value)
+        own = [key for key in self._unused if loaded.plugin and key.rpartition(".")[0] == loaded.plugin.name]
+        return loaded.bound({key.rpartition(".")[2]: self._unused.pop(key) for key in own}), loaded.declared

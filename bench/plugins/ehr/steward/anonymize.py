@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from bench.core.errors import NotApplicable, UsageError
+from bench.core.lookup import load_plugin
 from bench.core.report.blocks import Block, Bullets, Heading, Paragraph
-from bench.plugins.ehr.api import installed
 from bench.plugins.ehr.contracts import Release
 from bench.plugins.ehr.data.microdata import Microdata
 from bench.plugins.ehr.data.published import Published
@@ -42,7 +42,7 @@ def anonymize(
     check_outputs([out, report_path(out)], [path, *hierarchies], overwrite)
     if method == "none":
         raise UsageError("none is a suite's control, and anonymises nothing")
-    defense = installed("defense", method, parameters or {})[0]
+    defense = load_plugin("ehr", "defense", method).bound(parameters)
     if path.is_dir() or not quasi.strip():
         raise UsageError("anonymize takes one table, and the names of its quasi-identifiers")
     table: Microdata = read(path, {"quasi": quasi, **options})

@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from bench.core.errors import UsageError
+from bench.core.lookup import load_plugin
 from bench.core.report import markdown
 from bench.core.report.blocks import Block
 from bench.core.store import write_atomically
-from bench.plugins.ehr.api import installed
 from bench.plugins.ehr.data.cohort import Cohort
 
 
 def read(path: Path, options: Mapping[str, Any]) -> Any:
     if not path.exists():
         raise UsageError(f"{path}: no such file or folder")
-    return installed("dataset", "file", options)[0](path=str(path))
+    return load_plugin("ehr", "dataset", "file").bound(options)(path=str(path))
 
 
 def read_cohort(path: Path, options: Mapping[str, Any]) -> Cohort:

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from bench.core.errors import BenchError, UsageError
-from bench.plugins.ehr.api import installed
+from bench.core.lookup import load_plugin
 from bench.plugins.ehr.contracts import Training
 from bench.plugins.ehr.data.cohort import Encoding, Indices, Matrix, record_keys
 from bench.plugins.ehr.data.rendering import render
@@ -143,7 +143,7 @@ def synthesize(
 
 
 def _trainer(generator: str, parameters: Mapping[str, Any], budget: Budget | None, grouped: bool) -> Callable[..., Any]:
-    declared = installed("generator", generator, {})[1]
+    declared = load_plugin("ehr", "generator", generator).declared
     if "real rows" in declared.gives:
         raise Refused(f"the release is refused: {generator} is a control that gives out real patients")
     if grouped and "strata" not in declared.gives:
@@ -152,7 +152,7 @@ def _trainer(generator: str, parameters: Mapping[str, Any], budget: Budget | Non
         raise UsageError("a private generator such as next-code-dp and --epsilon go together; give the budget there")
     if budget:
         parameters = {**parameters, **budget.part(1 - _SHARE_FOR_CODES - grouped * _SHARE_FOR_GROUPS)._asdict()}
-    return installed("generator", generator, parameters)[0]
+    return load_plugin("ehr", "generator", generator).bound(parameters)
 
 
 def _without(

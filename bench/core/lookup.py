@@ -1,0 +1,38 @@
+"""A plugin for a call in this process, as the domains' Python functions and commands make."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from bench.core.declare import Declaration, declaration_of
+from bench.core.discovery.describe import checked_options
+from bench.core.discovery.registry import Plugin, Registry
+from bench.core.planning.suite import axis_values
+
+
+class Loaded(NamedTuple):
+    """`plugin` is None for a function that was handed over, and `path` is the file that a reader stands for."""
+
+    function: Callable[..., Any]
+    plugin: Plugin | None = None
+    path: str = ""
+
+    @property
+    def declared(self) -> Declaration:
+        return declaration_of(self.function)
+
+    def bound(self, options: Mapping[str, Any] | None = None) -> Callable[..., Any]:
+        """The function with its parameters checked and filled in."""
+        given = {"path": self.path} if self.path else {}
+        return partial(self.function, **given | checked_options(self.function, options or {}))
+
+
+def load_plugin(domain_name: str, axis: str, value: object) -> Loaded:
+    """What a value of that axis stands for: a plugin's name, a path for the axis's reader, or a function."""
+    if callable(value):
+        return Loaded(value)
+    registry = Registry()
+    domain = registry.domain(domain_name)
+    (name,) = axis_values(domain, axis, value, registry, domain_name)
+    plugin = registry.for_value(domain_name, domain.axis(axis), name)
+    return Loaded(plugin.load(), plugin, "" if plugin.name == name else name)
