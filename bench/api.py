@@ -2,10 +2,11 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bench.core.report import publish
+from bench.core import reporter
 from bench.core.report.page import problems
 from bench.core.runner import Request, run_suite
 from bench.core.task import Status
@@ -26,6 +27,7 @@ def run(
     out: str | Path | None = None,
     fresh: bool = False,
     device: str = "cpu",
+    shard: str | None = None,
 ) -> "pd.DataFrame":
     """Run a suite and write its folder as `bench run` does, and return results.csv as a DataFrame.
 
@@ -34,7 +36,7 @@ def run(
     """
     folder = None if out is None else Path(out)
     request = Request(str(suite), size, only or {}, set or {}, seeds, jobs, timeout, folder, fresh=fresh, device=device)
-    finished = run_suite(request)
+    finished = run_suite(replace(request, shard=shard))
     for status, reason, count in problems(finished.results):
         if status is not Status.NOT_APPLICABLE:
             warnings.warn(f"{count} rows {status}: {reason}", stacklevel=2)
@@ -43,6 +45,9 @@ def run(
     return table
 
 
-def report(folder: str | Path) -> Path:
-    """Draw a finished run's boards and plots again, and return the path of its page."""
-    return publish.report(Path(folder))
+def report(*folders: str | Path, out: str | Path | None = None, strict: bool = False) -> reporter.Published:
+    """Merge shards and draw boards as `bench report` does. A run that lacks cells or was edited gives a warning."""
+    published = reporter.report(list(map(Path, folders)), None if out is None else Path(out), strict)
+    for flaw in published.flaws:
+        warnings.warn(flaw, stacklevel=2)
+    return published

@@ -36,6 +36,7 @@ _INTERRUPTED = 130
 @click.option(
     "--strict", is_flag=True, help="Exit with 1 if a cell is unavailable, unless the suite marks it optional."
 )
+@click.option("--shard", metavar="I/N", help="Run one of N parts; `bench report` merges their folders.")
 @click.option("--fresh", is_flag=True, help="Compute every task again, whatever the cache holds.")
 @click.option("--dry-run", is_flag=True, help="Count the tasks to compute and the cached ones, and stop.")
 def run(only: tuple[str, ...], values: tuple[str, ...], dry_run: bool, **options: Any) -> None:

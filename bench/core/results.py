@@ -4,14 +4,18 @@ import csv
 import io
 import json
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import quote, unquote
 
 from bench.core.errors import UsageError
+from bench.core.planning.suite import SUITE_NAME
 from bench.core.store import digest
 from bench.core.task import Status
 
@@ -19,6 +23,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 1
+EDITED = "results.csv was edited after the run"
+_SECTIONS = ("suite", "finished", "departures", "hardware", "versions", "settings", "measures", "plugins")
+_FAILURES = "artifacts/failures.txt"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
@@ -63,23 +70,28 @@ class Results:
         """Of the numbers and where they stand, however results.csv is ordered or saved."""
         return digest(sorted(repr((*record[:5], str(record.status))) for record in self.records))
 
+    def details(self) -> int:
+        return sum(record.detail is not None for record in self.records)
+
     def files(self) -> dict[str, bytes]:
-        files = {"run.json": json.dumps(self.run, indent=1) + "\n", "results.csv": self._csv()}
+        """results.csv comes last, so that a folder which has it has the others."""
+        files = {"run.json": json.dumps(self.run, indent=1) + "\n"}
         details: dict[str, list[str]] = defaultdict(list)
         for record in self.records:
             if record.detail is not None:
                 place = {axis: value for axis, value in zip(self.axes, record.place, strict=True) if value}
                 line = json.dumps({**place, "seed": record.seed, "detail": record.detail}, separators=(",", ":"))
                 details[record.metric].append(line + "\n")
-        files |= {f"artifacts/{metric}.jsonl": "".join(lines) for metric, lines in details.items()}
+        files |= {f"artifacts/{quote(name, '')}.jsonl": "".join(lines) for name, lines in details.items()}
         if self.tracebacks:
-            files["artifacts/failures.txt"] = "\n".join(f"{r}\n{text}" for r, text in sorted(self.tracebacks.items()))
+            files[_FAILURES] = "\n".join(f"{r}\n{text}" for r, text in sorted(self.tracebacks.items()))
+        files["results.csv"] = self._csv()
         return {name: text.encode(errors="replace") for name, text in files.items()}
 
     def _csv(self) -> str:
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(self.columns)
+        writer.writerow(map(_as_text, self.columns))
         name = self.run["suite"]["name"]
         writer.writerows(
             (name, *map(_as_text, r.place), r.seed, _as_text(r.metric), r.value, r.n, r.status, _as_text(r.reason))
@@ -104,12 +116,18 @@ def read_results(folder: Path) -> Results:
             raise UsageError(f"{path} has format {run['format']!r}, and this version of bench reads format {FORMAT}")
         results = Results(run, [])
         axes, rows = results.axes, run["rows"]
+        if missing := [key for key in _SECTIONS if key not in run]:
+            raise KeyError(missing[0])
+        if not re.fullmatch(SUITE_NAME, run["suite"]["name"]):
+            raise ValueError(f"{run['suite']['name']!r} is not the name of a suite")
         details = {}
         for path in sorted(folder.glob("artifacts/*.jsonl")):
             for entry in map(json.loads, path.read_text("utf-8").splitlines()):
-                details[tuple(entry.get(axis, "") for axis in axes), entry["seed"], path.stem] = entry["detail"]
+                place = tuple(entry.get(axis, "") for axis in axes)
+                details[place, entry["seed"], unquote(path.stem)] = entry["detail"]
         path = folder / "results.csv"
         results.records = [record._replace(detail=details.get(record[:3])) for record in _read_records(path, results)]
+        results.tracebacks = _read_tracebacks(folder / _FAILURES, {record.reason for record in results.records})
     except UsageError:
         raise
     except OSError as error:
@@ -119,15 +137,43 @@ def read_results(folder: Path) -> Results:
     if len({record[:3] for record in results.records}) != rows or len(results.records) != rows:
         raise UsageError(f"{path} should have the {rows} distinct rows that run.json counts; run the suite again")
     if results.digest() != run.get("digest"):
-        run["departures"] = [*run.get("departures", ()), "results.csv was edited after the run"]
+        run["departures"] = list(dict.fromkeys([*run["departures"], EDITED]))
+    elif results.details() != run.get("details", results.details()):
+        raise UsageError(f"{folder / 'artifacts'} is not whole, and boards are drawn from it; run the suite again")
     return results
+
+
+@contextmanager
+def as_written(path: Path) -> Iterator[None]:
+    """Blames a file of a run for the errors that using its content raises."""
+    try:
+        yield
+    except (AttributeError, KeyError, TypeError) as error:
+        raise UsageError(f"{path} is not as bench wrote it ({type(error).__name__}: {error})") from error
+
+
+def find_runs(folder: Path) -> list[Path]:
+    """The folder itself, or else the runs directly inside it."""
+    inside = [] if (folder / "run.json").exists() else sorted(path.parent for path in folder.glob("[!.]*/run.json"))
+    return inside or [folder]
+
+
+def _read_tracebacks(path: Path, reasons: set[str]) -> dict[str, str]:
+    found: dict[str, list[str]] = {}
+    lines: list[str] = []
+    for line in path.read_text("utf-8", "replace").split("\n") if path.exists() else ():
+        if line and line in reasons and line not in found:
+            lines = found[line] = []
+        else:
+            lines.append(line)
+    return {reason: "\n".join(lines) for reason, lines in found.items()}
 
 
 def _read_records(path: Path, results: Results) -> Iterator[Record]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         reader = csv.reader(file)
         rows = filter(any, reader)
-        if next(rows, None) != results.columns:
+        if next(rows, None) != list(map(_as_text, results.columns)):
             raise UsageError(f"{path}: the first line should be {','.join(results.columns)}, as bench wrote it")
         for row in rows:
             try:

@@ -10,7 +10,6 @@ from bench.core import verdict
 from bench.core.discovery.registry import Registry
 from bench.core.hooks import hook_relay
 from bench.core.planning.prepare import Plan, prepare
-from bench.core.planning.request import LOCAL_BOARDS
 from bench.core.planning.request import Request as Request
 from bench.core.report import provenance
 from bench.core.report.collect import collect
@@ -52,16 +51,12 @@ def run_suite(request: Request, listeners: Iterable[object] = ()) -> Finished:
     hooks.bench_run_finished(results=results)
     folder = request.folder(plan.suite.name, standard=not results.run["departures"])
     publish(results, folder, plan.domain, hooks)
-    if not request.out and folder.parent == LOCAL_BOARDS:
-        (LOCAL_BOARDS / ".gitignore").write_text("*\n")
     return Finished(results, folder, verdict.exit_status(results, plan.picks, request.strict))
 
 
 def _results(plan: Plan, started: float) -> Results:
     axes, records = collect(plan.goals, plan.store, plan.methods, plan.domain)
-    run = provenance.manifest(plan, axes, len(records), time.perf_counter() - started)
+    run = provenance.manifest(plan, axes, time.perf_counter() - started)
     outcomes = [task.outcome for task in plan.pending if task.outcome] + [m.broken for m in plan.methods if m.broken]
-    results = Results(run, records, {outcome.reason: outcome.traceback for outcome in outcomes if outcome.traceback})
-    run["digest"] = results.digest()
-    run["departures"] += [f"{count} rows {status}" for status, count in sorted(verdict.lacking(results).items())]
-    return results
+    tracebacks = {outcome.reason: outcome.traceback for outcome in outcomes if outcome.traceback}
+    return verdict.seal(Results(run, records, tracebacks))

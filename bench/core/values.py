@@ -43,6 +43,14 @@ def coerce(name: str, value: Any, setting: Setting) -> Any:
     return tuple(value) if isinstance(setting.default, tuple) else value
 
 
+def spell(value: Any) -> str:
+    """A value as it would be typed after `--set KEY=`."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, bool | list | tuple):
+        return json.dumps(as_json(value), ensure_ascii=False)
+    return str(value)
+
+
 def _read_toml(text: str) -> Any:
     spelled = text.lower() if text.lower() in ("true", "false") else "0" + text if text.startswith(".") else text
     try:

@@ -19,6 +19,13 @@ def lacking(results: Results) -> Counter[Status]:
     )
 
 
+def seal(results: Results) -> Results:
+    """Note in run.json what the rows are and what they lack, so that a later reader can tell if they are whole."""
+    results.run |= {"rows": len(results.records), "details": results.details(), "digest": results.digest()}
+    results.run["departures"] += [f"{count} rows {status}" for status, count in sorted(lacking(results).items())]
+    return results
+
+
 def exit_status(results: Results, picks: Slice, strict: bool) -> int:
     lacks = lacking(results)
     if lacks[Status.FAILED] or lacks[Status.TIMEOUT] or (strict and lacks[Status.UNAVAILABLE]):

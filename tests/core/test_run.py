@@ -120,7 +120,8 @@ def test_python_api_returns_the_table_and_warns_of_missing_cells(lab):
     assert list(table.columns) == list(lab.rows()[0])
     assert table.value.dropna().tolist() == [float(row["value"]) for row in lab.rows(status="ok")]
     assert set(table.n.dropna()) == {7}
-    assert bench.report(table.attrs["out"]) == lab.out / "README.md"
+    with pytest.warns(UserWarning, match="4 rows unavailable"):
+        assert bench.report(table.attrs["out"]).boards == [lab.out]
     with pytest.raises(bench.UsageError, match="did you mean 'toy'"):
         bench.run("toyy")
 

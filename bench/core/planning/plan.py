@@ -45,6 +45,7 @@ class Cell:
 
     def values(self, axis: str) -> Sequence[str]:
         """Every value of an axis in this slice, for a stage that gathers over it."""
+        self._planner.gathered.add(axis)
         return self._product[axis] if axis in self._product else [self[axis]]
 
     def declared(self, axis: str) -> Declaration:
@@ -101,6 +102,7 @@ class Planner:
         self.planned: dict[tuple[object, ...], Step] = {}
         self.tasks: dict[str, Task] = {}
         self.used: dict[Method, None] = {}
+        self.gathered: set[str] = set()
         self._suite = suite
         self._domain = domain
         self._catalog = catalog

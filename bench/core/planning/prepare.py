@@ -11,7 +11,7 @@ from bench.core.domain import Domain
 from bench.core.errors import UsageError
 from bench.core.execution.execute import Executor, outstanding
 from bench.core.execution.slots import Capacity, LocalWorkers
-from bench.core.planning import checks, outside, selection
+from bench.core.planning import checks, outside, selection, shards
 from bench.core.planning.assignments import assign
 from bench.core.planning.catalog import Catalog, Method
 from bench.core.planning.plan import Planner
@@ -26,6 +26,9 @@ from bench.core.task import Task
 class Plan:
     """`goals` are the tasks that give scores, and `pending` those of all `tasks` that must run."""
 
+    request: Request
+    key: str
+    gathered: set[str]
     suite: Suite
     domain: Domain
     picks: Slice
@@ -79,7 +82,16 @@ def prepare(request: Request, registry: Registry) -> Iterator[Plan]:
         methods = list(planner.used)
         checks.check_picks(picks, goals, suite, methods)
         checks.check_rows(goals, domain, methods)
+        key = shards.plan_key(goals)
+        tasks = list(planner.tasks.values())
+        if request.shard:
+            goals = shards.share(goals, shards.Shard.parse(request.shard))
+            needed = {task for goal in goals for task in shards.lineage(goal)}
+            tasks = [task for task in tasks if task in needed]
         yield Plan(
+            request=request,
+            key=key,
+            gathered=planner.gathered,
             suite=suite,
             domain=domain,
             picks=picks,
@@ -91,7 +103,7 @@ def prepare(request: Request, registry: Registry) -> Iterator[Plan]:
             capacity=capacity,
             card=card,
             executor=executor,
-            tasks=list(planner.tasks.values()),
+            tasks=tasks,
             goals=goals,
             pending=outstanding(goals, store, request.fresh),
         )

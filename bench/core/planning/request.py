@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from bench.core.discovery.registry import Registry
+from bench.core.planning.shards import Shard
 from bench.core.planning.suite import Slice, Suite, is_file_name
+from bench.core.values import spell
 
 BOARDS = Path("leaderboards")
 LOCAL_BOARDS = BOARDS / "local"
@@ -27,15 +29,19 @@ class Request:
     strict: bool = False
     fresh: bool = False
     device: str = "cpu"
+    shard: str | None = None
 
     def folder(self, suite: str, standard: bool) -> Path:
         """Only a standard run may replace a published board unasked."""
+        if self.shard is not None:
+            part = Shard.parse(self.shard)
+            return self.out or LOCAL_BOARDS / "shards" / f"{suite}-{part.number}-of-{part.total}"
         return self.out or (BOARDS if standard else LOCAL_BOARDS) / suite
 
     def departures(self, written: Suite, picks: Slice, registry: Registry) -> list[str]:
         found = [f"--size {self.size}"] if self.size != "default" else []
         found += [f"--only {axis}={','.join(values)}" for axis, values in picks.items()]
-        found += [f"--set {key}={value}" for key, value in self.set.items()]
+        found += [f"--set {key}={spell(value)}" for key, value in self.set.items()]
         if self.seeds not in (None, written.seeds):
             found.append(f"--seeds {self.seeds}")
         if self.device != "cpu":

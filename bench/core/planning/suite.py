@@ -16,6 +16,7 @@ from bench.core.values import coerce
 
 FORMAT = 1
 MAX_BYTES = 1_000_000
+SUITE_NAME = r"\w[\w .()-]*"
 SEEDS = Setting(5, (1, 10_000))
 TIMEOUT = Setting(3600.0, (0.001, 1e7))
 
@@ -150,7 +151,7 @@ def _parse(document: dict[str, Any], stem: str, size: str, registry: Registry) -
     if "domain" not in document:
         raise UsageError('it names no domain; add a line such as domain = "graph"')
     name = document.get("name", stem)
-    if not re.fullmatch(r"\w[\w .()-]*", name):
+    if not re.fullmatch(SUITE_NAME, name):
         raise UsageError(
             f"the name {name!r} becomes a folder's, so it takes letters, digits and hyphens only; set name"
         )

@@ -1,7 +1,7 @@
 """Turns finished tasks into sorted records."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 
 from bench.core.domain import Domain
@@ -20,9 +20,8 @@ def collect(goals: list[Task], store: Store, methods: list[Method], domain: Doma
     metrics = {method.name: method for method in methods if method.plugin.kind == "metric"}
     cells = [(task, *entry) for task in goals for entry in _readings(task, store, metrics)]
     curves = {name for _, reading, _ in cells for name in reading.at}
-    used = curves | ({name for task in goals for name in task.values} - domain.settings.keys())
-    extra = sorted(curves - {axis.name for axis in domain.axes})
-    axes = [axis.name for axis in domain.axes if axis.name in used] + extra
+    used = {name for task in goals for name in task.values} - domain.settings.keys()
+    axes = axis_order(curves | used.intersection(axis.name for axis in domain.axes), domain)
     # A curve's axis may share its name with a setting, such as the limit of queries.
     planned = set(axes) - domain.settings.keys()
     records = [
@@ -38,13 +37,23 @@ def collect(goals: list[Task], store: Store, methods: list[Method], domain: Doma
         )
         for task, reading, status in cells
     ]
+    return axes, in_order(records)
+
+
+def axis_order(names: Collection[str], domain: Domain) -> list[str]:
+    """The domain's axes come in its order, before those of curves that it does not declare."""
+    declared = [axis.name for axis in domain.axes]
+    return [name for name in declared if name in names] + sorted(set(names).difference(declared))
+
+
+def in_order(records: list[Record]) -> list[Record]:
     if len({record[:3] for record in records}) < len(records):
         ((place, _, metric), _), *_ = Counter(record[:3] for record in records).most_common(1)
         raise ContractError(
             f"two cells give {metric} at {', '.join(filter(None, place))}; check the `at` of its scores"
         )
     order = cache(lambda place: tuple(map(natural, place)))
-    return axes, sorted(records, key=lambda r: (order(r.place), -1 if r.seed is None else r.seed, r.metric))
+    return sorted(records, key=lambda r: (order(r.place), -1 if r.seed is None else r.seed, r.metric))
 
 
 def _readings(task: Task, store: Store, metrics: dict[str, Method]) -> Iterator[tuple[Reading, Status]]:

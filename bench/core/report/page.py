@@ -17,6 +17,7 @@ Renderer = Callable[[Cells, Board], list[Block]]
 _KINDS: dict[str, Renderer] = {"table": tables.table, "bars": plots.bars, "lines": plots.lines}
 _OPEN_CELLS = 40
 _WIDEST = 6
+_SHARD = "This is shard {number} of {total}, and has no boards. Give the folders of all {total} to bench report."
 _READING = (
     "A cell is the mean over seeds ± its 95% t-interval. ↑ and ↓ in a header give the better direction for the "
     "methods in the rows. ▲ and ▼ mark a value significantly above or below its baseline or control, by paired "
@@ -30,6 +31,8 @@ _READING = (
 
 def compose(results: Results, domain: Domain) -> list[Block]:
     suite = results.run["suite"]
+    if "shard" in results.run:
+        return [Heading(suite["name"], 1), Paragraph(_SHARD.format(**results.run["shard"]), True), *_problems(results)]
     cells = Cells(results)
     page: list[Block] = [Heading(suite["name"], 1), *_paragraphs(suite["summary"]), *_paragraphs(suite["text"])]
     if throughout := tables.describe(cells.constants):

@@ -18,12 +18,13 @@ from bench.core.execution.slots import Capacity
 from bench.core.execution.worker import peak_bytes
 from bench.core.planning.catalog import Method
 from bench.core.planning.prepare import Plan
+from bench.core.planning.shards import Shard
 from bench.core.results import FORMAT
 from bench.core.task import DONE, Task
 from bench.core.values import as_json
 
 
-def manifest(plan: Plan, axes: list[str], rows: int, seconds: float) -> dict[str, Any]:
+def manifest(plan: Plan, axes: list[str], seconds: float) -> dict[str, Any]:
     """Passed through JSON, so that a run and a later `bench report` draw from the same values."""
     declared = {axis.name: axis for axis in plan.domain.axes}
     computed = set(plan.pending)
@@ -32,7 +33,8 @@ def manifest(plan: Plan, axes: list[str], rows: int, seconds: float) -> dict[str
             "format": FORMAT,
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
             "departures": plan.departures,
-            "rows": rows,
+            "call": call(plan),
+            **shard(plan),
             "cells": {
                 "computed": sum(goal in computed for goal in plan.goals),
                 "reused": sum(goal.outcome == DONE and goal not in computed for goal in plan.goals),
@@ -49,6 +51,22 @@ def manifest(plan: Plan, axes: list[str], rows: int, seconds: float) -> dict[str
     )
 
 
+def call(plan: Plan) -> dict[str, Any]:
+    """What it takes, beside the departures, to ask for a cell again. Narrowing a gathered axis would change it."""
+    return {"suite": plan.request.suite, "timeout": plan.request.timeout, "gathered": sorted(plan.gathered - {"seed"})}
+
+
+def shard(plan: Plan) -> dict[str, Any]:
+    """What merging needs: which part this is, of which plan, and how the whole departs from the standard run."""
+    if not plan.request.shard:
+        return {}
+    part = Shard.parse(plan.request.shard)
+    return {
+        "departures": [*plan.departures, f"--shard {part.number}/{part.total}"],
+        "shard": part._asdict() | {"plan": plan.key, "departures": plan.departures},
+    }
+
+
 def _axis(axis: Axis) -> dict[str, str | None]:
     return {"kind": axis.kind, "baseline": axis.baseline, "default": axis.default}
 
@@ -59,6 +77,7 @@ def plugins(methods: list[Method]) -> dict[str, dict[str, Any]]:
     for method in methods:
         description = method.description
         found[method.plugin.kind][method.name] = {
+            "plugin": method.plugin.name,
             "package": f"{method.plugin.package} {versions[method.plugin.package]}",
             "summary": description.summary,
             "code": method.code,

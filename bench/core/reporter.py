@@ -1,0 +1,91 @@
+"""`bench report`, from end to end: folders → merged runs → boards → site."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from bench.core import verdict
+from bench.core.discovery.registry import Registry
+from bench.core.errors import BenchError, UsageError
+from bench.core.hooks import hook_relay
+from bench.core.planning.request import Request
+from bench.core.report import publish
+from bench.core.report.merge import merge
+from bench.core.report.page import compose
+from bench.core.results import EDITED, Results, as_written, find_runs, read_results
+
+
+@dataclass(frozen=True)
+class Published:
+    """`boards` are the runs' folders, and `flaws` says which of them lack cells or were edited."""
+
+    boards: list[Path]
+    flaws: list[str]
+
+
+class _Run(NamedTuple):
+    results: Results
+    source: Path
+    merged: bool = False
+
+
+def report(folders: Sequence[Path], out: Path | None = None, strict: bool = False) -> Published:
+    """Every run is read, checked and drawn before any file is written."""
+    registry = Registry()
+    hooks = hook_relay(registry)
+    runs = _destinations(_read(folders, registry), out)
+    flaws = [f"{run.source}: {flaw}" for run in runs.values() for flaw in _flaws(run.results)]
+    if strict and flaws:
+        raise BenchError(f"nothing was published. {'; '.join(flaws)}")
+    drawn = {}
+    for folder, run in runs.items():
+        publish.check_destination(folder)
+        with as_written(run.source / "run.json"):
+            page = compose(run.results, registry.domain(run.results.run["suite"]["domain"]))
+        drawn[folder] = publish.page_files(run.results, page, hooks)
+    for folder, run in runs.items():
+        if folder.resolve() == run.source.resolve() and not run.merged:
+            publish.write_page(folder, drawn[folder])
+        else:
+            publish.write_run(folder, run.results.files() | drawn[folder])
+    return Published(list(runs), flaws)
+
+
+def _read(folders: Sequence[Path], registry: Registry) -> list[_Run]:
+    if not folders:
+        raise UsageError("name the folder of a finished run")
+    runs = []
+    shards: dict[str, dict[Path, Results]] = defaultdict(dict)
+    for folder in {run.resolve(): run for given in folders for run in find_runs(given)}.values():
+        results = read_results(folder)
+        if "shard" in results.run:
+            shards[results.run["suite"]["name"]][folder] = results
+        else:
+            runs.append(_Run(results, folder))
+    for parts in shards.values():
+        folder = next(iter(parts))
+        with as_written(folder / "run.json"):
+            runs.append(_Run(merge(parts, registry.domain(parts[folder].run["suite"]["domain"])), folder, True))
+    return runs
+
+
+def _destinations(runs: list[_Run], out: Path | None) -> dict[Path, _Run]:
+    """Merged shards go where the whole run would have, and take the place of an earlier merge there."""
+    places: dict[Path, tuple[Path, _Run]] = {}
+    for run in runs:
+        name = run.results.run["suite"]["name"]
+        if out:
+            folder = out if len(runs) == 1 else out / name
+        else:
+            folder = Request(name).folder(name, not run.results.run["departures"]) if run.merged else run.source
+        if (taken := places.get(folder.resolve())) and taken[1].source.resolve() != folder.resolve():
+            raise UsageError(f"{taken[1].source} and {run.source} would both be written to {folder}")
+        places[folder.resolve()] = folder, run
+    return dict(places.values())
+
+
+def _flaws(results: Results) -> list[str]:
+    lacking = [f"{count} rows {status}" for status, count in sorted(verdict.lacking(results).items())]
+    return lacking + [EDITED] * (EDITED in results.run["departures"])
