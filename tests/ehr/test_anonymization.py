@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from bench.core.errors import ContractError, NotApplicable
-from bench.plugins.ehr.api import installed
+from bench.core.lookup import load_plugin
 from bench.plugins.ehr.attacks.attribute_inference import attribute_inference
 from bench.plugins.ehr.attacks.linkage import linkage
 from bench.plugins.ehr.contracts import Release
@@ -39,7 +39,7 @@ def table(cohort):
 
 
 def released(table, name, **parameters):
-    return apply_defense(installed("defense", name, parameters)[0], table, np.random.default_rng(0))
+    return apply_defense(load_plugin("ehr", "defense", name).bound(parameters), table, np.random.default_rng(0))
 
 
 def secrets_by_group(frame, keys, secret):
