@@ -39,8 +39,8 @@ class LogSoftmax(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, x, edge_index):
-        return self.network(x, edge_index).log_softmax(dim=1)
+    def forward(self, x, edge_index, **weights):
+        return self.network(x, edge_index, **weights).log_softmax(dim=1)
 
 
 # Each with the hops that it needs, and whether it builds the dense features.

@@ -13,6 +13,7 @@ from bench.plugins.graph.api import explain_nodes
 from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.compute.fields import receptive_fields
 from bench.plugins.graph.compute.model import private_copy
+from bench.plugins.graph.compute.relaxed import relax
 from bench.plugins.graph.explainers.gnnexplainer import initial_logits
 from bench.plugins.graph.graph import Graph
 from bench.plugins.graph.threat import Target
@@ -32,6 +33,10 @@ def awkward_graph(binary=False):
     linked[:, ISOLATED] = False
     edges = torch.cat([to_undirected(torch.tensor(np.argwhere(linked).T)), torch.tensor([[LOOPED], [LOOPED]])], dim=1)
     return Data(x=torch.tensor(x).float(), edge_index=edges[:, rng.permutation(edges.shape[1])], y=torch.tensor(labels))
+
+
+def weights_of(data):
+    return {} if data.edge_weight is None else {"edge_weight": data.edge_weight}
 
 
 def classifier_of(model, data):
@@ -56,7 +61,7 @@ def pyg_masks_from_our_start(model, data, found, epochs, seed=0):
             self.node_mask.data[tuple(torch.from_numpy(start.cells.T))] = on_features
             self.edge_mask.data[start.edges] = on_edges
 
-    return pyg_explainer(model, SameStart(epochs))(data.x, data.edge_index, index=found.node)
+    return pyg_explainer(model, SameStart(epochs))(data.x, data.edge_index, index=found.node, **weights_of(data))
 
 
 def assert_pygs_masks(model, data, nodes, reference=None, epochs=100):
@@ -73,3 +78,12 @@ def target_of(classifier, node, budget=None, features=0, wanted=None):
     budget = len(graph.neighbours(node)) if budget is None else budget
     label = int(classifier.log_probs[node].argmax())
     return Target(graph, node, label, rows, graph.undirected_pairs(edges)[0], budget, features, wanted)
+
+
+def assert_relaxation_is_exact(classifier):
+    rng = np.random.default_rng(0)
+    for node in (HUB, LOOPED, ISOLATED, 45):
+        partners, log_probs = relax(classifier, node)
+        chosen = rng.random(len(partners)) < 0.3
+        expected = classifier.edited(np.array([node]), [target_of(classifier, node).flip(partners[chosen])])[0]
+        torch.testing.assert_close(log_probs(torch.tensor(chosen).float()), expected, atol=1e-5, rtol=1e-4)

@@ -19,7 +19,16 @@ from bench.plugins.graph.compute.relaxed import relax
 from bench.plugins.graph.explainers.gnnexplainer import gnnexplainer
 from bench.plugins.graph.stages.oracle import oracle_for
 from bench.plugins.graph.threat import spent
-from tests.graph.samples import FEATURELESS, HUB, ISOLATED, LOOPED, awkward_graph, classifier_of, target_of
+from tests.graph.samples import (
+    FEATURELESS,
+    HUB,
+    ISOLATED,
+    LOOPED,
+    assert_relaxation_is_exact,
+    awkward_graph,
+    classifier_of,
+    target_of,
+)
 
 LOADED = {point.name: point.load() for point in entry_points(group="bench.graph.attack") if not point.extras}
 ATTACKS = {name: attack for name, attack in LOADED.items() if "evasion" in declaration_of(attack).needs}
@@ -123,15 +132,6 @@ def test_the_linear_model_equals_dense_matrices_after_any_flips(plain):
         state.flip(partner)
         dense = flipped(dense, partner)
         np.testing.assert_allclose(state.logits(), logits(dense), atol=1e-12)
-
-
-def assert_relaxation_is_exact(classifier):
-    rng = np.random.default_rng(0)
-    for node in (HUB, LOOPED, ISOLATED, 45):
-        partners, log_probs = relax(classifier, node)
-        chosen = rng.random(len(partners)) < 0.3
-        expected = classifier.edited(np.array([node]), [target_of(classifier, node).flip(partners[chosen])])[0]
-        torch.testing.assert_close(log_probs(torch.tensor(chosen).float()), expected, atol=1e-5, rtol=1e-4)
 
 
 def test_the_relaxed_model_is_the_defended_one_at_whole_flips(model, data):

@@ -78,8 +78,8 @@ def test_wrong_calls_are_named(trained, data):
         graph.explain_nodes(trained("none"), data, [0], "gnnexplaner")
     with pytest.raises(UsageError, match="did you mean 'epochs'"):
         graph.explain_nodes(trained("none"), data, [0], epoch=3)
-    with pytest.raises(UsageError, match="edge weights"):
-        graph.explain_nodes(trained("none"), data.clone().update({"edge_weight": torch.rand(data.num_edges)}), [0])
+    with pytest.raises(UsageError, match="edge_weight must hold one finite number"):
+        graph.explain_nodes(trained("none"), data.clone().update({"edge_weight": torch.rand(3)}), [0])
     for nodes in ([0.5], torch.arange(60) % 2):
         with pytest.raises(UsageError, match=r"node numbers|look like a mask"):
             graph.explain_nodes(trained("none"), data, nodes)

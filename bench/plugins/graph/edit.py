@@ -39,8 +39,8 @@ class Edit:
             return pairs[:, 0] * graph.node_count + pairs[:, 1]
 
         stays = ~np.isin(keys(graph.edges.T), keys(both_ways(self.remove)))
-        edges = np.hstack([graph.edges[:, stays], both_ways(self.add).T])
-        return replace(graph, edges=edges, features=overwrite(graph.features, self.cells, self.values))
+        features = overwrite(graph.features, self.cells, self.values) if len(self.cells) else graph.features
+        return replace(graph.with_edges(stays, both_ways(self.add).T), features=features)
 
 
 def both_ways(pairs: Ints) -> Ints:

@@ -33,7 +33,8 @@ class Graph:
     """`edges` has sources in row 0 and destinations in row 1, in the input's order.
 
     An undirected edge stands once in each direction. `public` holds the data's own training,
-    validation and test nodes, if it has any.
+    validation and test nodes, if it has any. `weights` has one for each edge, unless all are 1.
+    `planted` lists the edges that are known to cause the labels, a pair a row.
     """
 
     features: csr_array
@@ -41,6 +42,8 @@ class Graph:
     labels: Ints
     public: tuple[Ints, ...] = field(default=(), repr=False)
     class_count: int = 0
+    weights: Floats | None = field(default=None, repr=False)
+    planted: Ints | None = field(default=None, repr=False)
 
     @classmethod
     def from_pyg(cls, data: Data) -> "Graph":
@@ -55,19 +58,37 @@ class Graph:
         labels = np.full(len(x), UNLABELLED) if data.y is None else data.y.cpu().numpy().astype(np.int64).ravel()
         if len(labels) != len(x):
             raise UsageError(f"y has {len(labels)} labels for {len(x)} nodes")
-        if (weights := getattr(data, "edge_weight", None)) is not None and (weights != 1).any():
-            raise UsageError("the graph has edge weights, which are not supported; use a Data without edge_weight")
+        weights, truth = (_on_edges(data, name, edges.shape[1]) for name in ("edge_weight", "edge_mask"))
         masks = [getattr(data, f"{part}_mask", None) for part in ("train", "val", "test")]
         whole = all(mask is not None and mask.dim() == 1 for mask in masks)
         public = tuple(node_numbers(mask, len(x)) for mask in masks) if whole else ()
-        return cls(features, edges, labels, public, int(labels.max(initial=UNLABELLED)) + 1)
+        return cls(
+            features,
+            edges,
+            labels,
+            public,
+            int(labels.max(initial=UNLABELLED)) + 1,
+            None if weights is None or (weights == 1).all() else weights,
+            None if truth is None else edges[:, truth != 0].T,
+        )
 
     def without_labels(self) -> "Graph":
-        return replace(self, labels=np.full_like(self.labels, UNLABELLED), public=())
+        return replace(self, labels=np.full_like(self.labels, UNLABELLED), public=(), planted=None)
+
+    def with_edges(self, kept: Flags, added: Ints | None = None) -> "Graph":
+        """Only those of its edges, and after them the `added` ones, which weigh 1."""
+        added = self.edges[:, :0] if added is None else added
+        weights = None if self.weights is None else np.append(self.weights[kept], np.ones(added.shape[1], np.float32))
+        return replace(self, edges=np.hstack([self.edges[:, kept], added]), weights=weights)
 
     def to_pyg(self) -> Data:
         x = torch.from_numpy(self.features.toarray())
-        return Data(x=x, edge_index=torch.tensor(self.edges), y=torch.tensor(self.labels))
+        data = Data(x=x, edge_index=torch.tensor(self.edges), y=torch.tensor(self.labels))
+        if self.weights is not None:
+            data.edge_weight = torch.tensor(self.weights)
+        if self.planted is not None:
+            data.edge_mask = torch.from_numpy(self.is_planted(self.edges.T)).float()
+        return data
 
     @property
     def node_count(self) -> int:
@@ -114,6 +135,10 @@ class Graph:
         """Whether each row (source, destination) is an edge."""
         return self.adjacency[pairs[:, 1], pairs[:, 0]] != 0 if len(pairs) else np.zeros(0, bool)
 
+    def is_planted(self, pairs: Ints) -> Flags:
+        keys = [np.sort(rows, axis=1) @ [self.node_count, 1] for rows in (pairs, self.planted) if rows is not None]
+        return np.isin(keys[0], keys[1:])
+
     def neighbour_set(self, node: int) -> frozenset[int]:
         if node not in self._neighbour_sets:
             self._neighbour_sets[node] = frozenset(self.neighbours(node).tolist())
@@ -126,11 +151,21 @@ class Graph:
         return np.stack(np.divmod(keys, self.node_count), axis=1), pair
 
     def arrays(self) -> list[NDArray[Any]]:
-        return [self.features.data, self.features.indices, self.features.indptr, self.edges, self.labels]
+        parts = self.features.data, self.features.indices, self.features.indptr, self.edges, self.labels, self.weights
+        return [part for part in parts if part is not None]
 
     @cached_property
     def _neighbour_sets(self) -> dict[int, frozenset[int]]:
         return {}
+
+
+def _on_edges(data: Data, name: str, count: int) -> Floats | None:
+    if (given := getattr(data, name, None)) is None:
+        return None
+    values = given.detach().cpu().float().numpy().flatten()
+    if len(values) != count or not np.isfinite(values).all():
+        raise UsageError(f"{name} must hold one finite number for each of the {count} edges")
+    return values
 
 
 def node_numbers(nodes: Any, count: int) -> Ints:
@@ -176,6 +211,7 @@ def describe(data: Data) -> dict[str, Any]:
         "nodes": graph.node_count,
         "directed_edges": graph.edges.shape[1],
         "undirected": graph.undirected,
+        "edge_weights": graph.weights is not None,
         "self_loops": len(graph.looped),
         "isolated_nodes": int((graph.adjacency.sum(axis=0) + graph.adjacency.sum(axis=1) == 0).sum()),
         "features": graph.feature_count,

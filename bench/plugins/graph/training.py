@@ -8,43 +8,60 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from bench.core.errors import ContractError
+from bench.core.errors import ContractError, NotApplicable
 from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.compute.cleaning import EdgeFilter
+from bench.plugins.graph.compute.fields import Structure
+from bench.plugins.graph.compute.lazy import Lazy
 from bench.plugins.graph.compute.model import Model, forget_graph
-from bench.plugins.graph.compute.network import FieldNetwork, runs_on_fields
-from bench.plugins.graph.compute.plain import log_probabilities
+from bench.plugins.graph.compute.network import (
+    FieldNetwork,
+    Overlay,
+    by_slot,
+    edge_inputs,
+    runs_on_fields,
+    takes_weights,
+)
+from bench.plugins.graph.compute.plain import depth, log_probabilities
+from bench.plugins.graph.compute.sparse import Sparse
 from bench.plugins.graph.graph import Graph, Ints
 
 
 class Training:
     """The network on its cleaned graph. Only the training nodes' labels are here."""
 
-    def __init__(self, classifier: Classifier, nodes: Ints) -> None:
-        self.network = classifier.model.network
-        self.nodes = torch.tensor(nodes)
-        self.labels = torch.tensor(classifier.graph.labels[nodes])
-        self.edge_index = torch.tensor(classifier.cleaned.edges)
-        self._graph = classifier.graph
-        self._fields = classifier.structure.whole(self._tuned.hops) if classifier.model.tuned else None
+    def __init__(self, model: Model, graph: Graph, nodes: Tensor, labels: Tensor) -> None:
+        self.network = model.network
+        self.graph, self.nodes, self.labels = graph, nodes, labels
+        self.edge_index = torch.tensor(graph.edges)
+        self._model = model
+        self._features = Sparse.of(graph.features)
+        self._inputs = edge_inputs(self.network, graph)
+        self._fields = Structure(graph, loops=self._tuned.input_loops).whole(self._tuned.hops) if model.tuned else None
+
+    def on(self, graph: Graph) -> "Training":
+        """The same with other edges."""
+        other = Training(self._model, graph, self.nodes, self.labels)
+        other._features = self._features
+        return other
 
     @cached_property
     def x(self) -> Tensor:
         """The features, dense."""
-        return torch.from_numpy(self._graph.features.toarray())
+        return torch.from_numpy(self.graph.features.toarray())
 
-    def log_probs(self, shift: Tensor | None = None) -> Tensor:
-        """For every node, with the dense `shift` added to the features."""
-        return self._finish(self._start(shift))
+    def log_probs(self, shift: Tensor | None = None, presence: Tensor | None = None) -> Tensor:
+        """For every node. The dense `shift` is added to the features, and `presence` says how far each edge exists."""
+        return self._finish(self._start(shift), presence)
 
-    def loss(self, shift: Tensor | None = None) -> Tensor:
+    def loss(self, shift: Tensor | None = None, presence: Tensor | None = None) -> Tensor:
         """The negative log-likelihood of the training labels."""
-        return self._nll(self.log_probs(shift))
+        return self._nll(self.log_probs(shift, presence))
 
     def feature_gradient(self) -> Tensor:
         """The loss's gradient for the features, dense. The next call overwrites it."""
-        start = self._start(None).detach().requires_grad_()
-        (gradient,) = torch.autograd.grad(self._nll(self._finish(start)), start)
+        start = (self.x if self._fields is None else self._start(None)).detach().requires_grad_()
+        (gradient,) = torch.autograd.grad(self._nll(self._finish(start, None)), start)
         if self._fields is None:
             return gradient
         return torch.mm(gradient, self._tuned.projection().detach().T, out=self._buffer)
@@ -55,20 +72,27 @@ class Training:
 
     @cached_property
     def _buffer(self) -> Tensor:
-        return torch.empty(self._graph.features.shape)
+        return torch.empty(self.graph.features.shape)
 
     def _start(self, shift: Tensor | None) -> Tensor:
         """The features, or on the tuned path their first linear map."""
         if self._fields is None:
-            return self.x if shift is None else self.x + shift
+            return Lazy.of(self._features) if shift is None else self.x + shift
         projection = self._tuned.projection()
-        projected = self._fields.features @ projection
+        projected = self._features @ projection
         return projected if shift is None else projected + shift @ projection
 
-    def _finish(self, start: Tensor) -> Tensor:
-        graph, fields = self._graph, self._fields
-        output = self._tuned.propagate(fields, start) if fields else self.network(start, self.edge_index)
-        return log_probabilities(output, graph.node_count, classes=graph.class_count)
+    def _finish(self, start: Tensor, presence: Tensor | None) -> Tensor:
+        if fields := self._fields:
+            weights = None if presence is None else by_slot(fields, presence)
+            output = self._tuned.propagate(fields, start, Overlay(edge_weight=weights))
+        elif presence is None:
+            output = self.network(start, self.edge_index, **self._inputs)
+        elif takes_weights(self.network):
+            output = self.network(start, self.edge_index, edge_weight=presence * self._inputs.get("edge_weight", 1))
+        else:
+            raise NotApplicable("it needs a network that uses an edge_weight argument")
+        return log_probabilities(output, self.graph.node_count, classes=self.graph.class_count)
 
     def _nll(self, log_probs: Tensor) -> Tensor:
         return nn.functional.nll_loss(log_probs.index_select(0, self.nodes), self.labels)
@@ -81,12 +105,14 @@ class Recipe:
     A defense returns a changed copy, by `dataclasses.replace`.
 
     Args:
-        network: Called as `network(x, edge_index)`, for logits or log-probabilities.
+        network: Called as `network(x, edge_index)`, for logits or log-probabilities, and with the graph's
+            `edge_weight` if it has that argument.
+        epochs: 0 takes the network as it is, trained on the data set's own split.
         loss: Gives one epoch's loss.
         keep_edges: Cleans the training graph, and every graph that the model is later shown.
         training_graph: Changes the graph for training alone. It is given no labels.
         hops: The receptive field that budgets and sparsity refer to. It is the model's to set, so that
-            it is the same under every defense.
+            it is the same under every defense. By default it is found by a probe.
     """
 
     network: nn.Module
@@ -96,23 +122,25 @@ class Recipe:
     loss: Callable[[Training], Tensor] = Training.loss
     keep_edges: EdgeFilter | None = None
     training_graph: Callable[[Graph], Graph] | None = None
-    hops: int = 2
+    hops: int = 0
 
 
 def build(model: Callable[..., Recipe], defense: Callable[..., Recipe], graph: Graph) -> Recipe:
     recipe = _checked(model(graph.feature_count, graph.class_count), "model")
-    return replace(_checked(defense(recipe), "defense"), hops=recipe.hops)
+    hops = recipe.hops or depth(forget_graph(recipe.network), graph)
+    defended = _checked(defense(recipe), "defense")
+    if not recipe.epochs and replace(defended, keep_edges=recipe.keep_edges) != recipe:
+        raise NotApplicable("the defense changes how a model is built or trained, and this one is already trained")
+    return replace(defended, hops=hops)
 
 
 def fit(recipe: Recipe, graph: Graph, nodes: Ints) -> Classifier:
     """Train on the labels of `nodes`, and keep the last epoch's weights."""
     network = forget_graph(recipe.network).train()
-    model = Model(network, recipe.keep_edges, recipe.hops, runs_on_fields(network, graph.feature_count))
-    untrained = Classifier(model, graph)
-    shown = untrained
-    if recipe.training_graph:
-        shown = untrained.on(replace(recipe.training_graph(graph.without_labels()), labels=graph.labels))
-    training = Training(shown, nodes)
+    model = Model(network, recipe.keep_edges, recipe.hops, runs_on_fields(network, graph))
+    untrained = Classifier(model, graph.without_labels())
+    shown = untrained.on(recipe.training_graph(untrained.graph)) if recipe.training_graph else untrained
+    training = Training(model, shown.cleaned, torch.tensor(nodes), torch.tensor(graph.labels[nodes]))
     optimizer = torch.optim.Adam(network.parameters(), recipe.lr, weight_decay=recipe.weight_decay, fused=True)
     for epoch in range(recipe.epochs):
         optimizer.zero_grad()

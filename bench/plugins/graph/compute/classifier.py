@@ -1,22 +1,29 @@
 """A trained model on one graph: its answers for nodes, for edited graphs and under masks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import MessagePassing
 
 from bench.core.errors import ContractError
 from bench.plugins.graph.compute.batch import Batch
 from bench.plugins.graph.compute.cleaning import EdgeFilter, changes_after_cleaning, kept_edges
 from bench.plugins.graph.compute.fields import Fields, Structure
 from bench.plugins.graph.compute.model import Model, forget_graph
-from bench.plugins.graph.compute.network import FieldNetwork, Overlay, runs_on_fields
-from bench.plugins.graph.compute.plain import Subgraph, agrees, locality, log_probabilities
+from bench.plugins.graph.compute.network import FieldNetwork, Overlay, edge_inputs, runs_on_fields
+from bench.plugins.graph.compute.plain import (
+    Subgraph,
+    agrees,
+    depth,
+    layer_outputs,
+    locality,
+    log_probabilities,
+    message_layers,
+)
 from bench.plugins.graph.compute.sparse import Sparse
 from bench.plugins.graph.edit import Edit
 from bench.plugins.graph.explanation import Explanation
@@ -33,11 +40,11 @@ class Classifier:
 
     @classmethod
     def of(
-        cls, network: nn.Module, keep: EdgeFilter | None, graph: Graph, hops: int = 2, kept: Flags | None = None
+        cls, network: nn.Module, keep: EdgeFilter | None, graph: Graph, hops: int = 0, kept: Flags | None = None
     ) -> "Classifier":
         """Freezes a trained network in evaluation mode, and finds the quickest route that gives its answers."""
         forget_graph(network).eval().requires_grad_(False)
-        first = cls(Model(network, keep, hops, runs_on_fields(network, graph.feature_count)), graph, kept)
+        first = cls(Model(network, keep, hops or depth(network, graph), runs_on_fields(network, graph)), graph, kept)
         if first.log_probs.isnan().any():
             raise ContractError("the model's output holds NaN")
         if first.model.tuned:
@@ -66,11 +73,11 @@ class Classifier:
 
     @cached_property
     def cleaned(self) -> Graph:
-        return self.graph if self.model.keep is None else replace(self.graph, edges=self.graph.edges[:, self.kept])
+        return self.graph if self.model.keep is None else self.graph.with_edges(self.kept)
 
     @cached_property
     def structure(self) -> Structure:
-        return Structure(self.graph, self.kept, loops=not self.model.tuned)
+        return Structure(self.graph, self.kept, loops=not self.model.tuned or self._tuned.input_loops)
 
     @cached_property
     def projected(self) -> Tensor:
@@ -83,18 +90,31 @@ class Classifier:
         if self.model.tuned:
             return self._tuned.propagate(self.structure.whole(self._hops), self.projected)
         # As a user would call it, since the other routes are checked against this one.
-        output = self.model.network(torch.from_numpy(self.graph.features.toarray()), torch.tensor(self.cleaned.edges))
+        output = self._called(self.model.network)
         return log_probabilities(output, self.graph.node_count, classes=max(self.graph.class_count, 2))
 
-    def edited(self, nodes: Ints, edits: Sequence[Edit]) -> Tensor:
-        """Each node's log-probabilities on its own edited copy of the graph."""
+    @cached_property
+    def embeddings(self) -> list[Tensor]:
+        """Each layer's output for every node. An edge mask may have a row for each of these layers."""
+        if self.model.tuned:
+            return self._tuned.outputs(self.structure.whole(self._hops), self.projected)[: self._hops]
+        return self._called(partial(layer_outputs, self.model.network))
+
+    def edited(self, nodes: Ints, edits: Sequence[Edit], noise: np.random.Generator | None = None) -> Tensor:
+        """Each node's log-probabilities on its own edited copy of the graph.
+
+        With `noise`, a random defense draws afresh for each.
+        """
         if not self._hops:
-            pairs = zip(nodes, edits, strict=True)
-            return torch.stack([self.on(edit.applied_to(self.graph)).log_probs[node] for node, edit in pairs])
+            copies = (self.on(edit.applied_to(self.graph)) for edit in edits)
+            return torch.stack([other._everyone()[node] for node, other in zip(nodes, copies, strict=True)])
         answers = []
         for run in self._runs(nodes):
             changes = changes_after_cleaning(edits[run], self.structure, self.model.keep)
-            answers.append(self._unmasked(self.structure.fields(nodes[run], self._hops, changes)))
+            fields = self.structure.fields(nodes[run], self._hops, changes)
+            if noise and self.model.tuned and self._tuned.random:
+                fields.draws = noise.integers(1, 2**62, fields.reach[0])
+            answers.append(self._unmasked(fields))
         return torch.cat(answers)
 
     def masked(self, explanations: Sequence[Explanation]) -> Tensor:
@@ -124,6 +144,10 @@ class Classifier:
         """How far the fields that the network runs on must reach; 0 if it needs the whole graph."""
         return self._tuned.hops if self.model.tuned else self.model.locality.hops if self.model.locality else 0
 
+    def _called(self, function: Callable[..., Any]) -> Any:
+        x, edge_index = torch.from_numpy(self.graph.features.toarray()), torch.tensor(self.cleaned.edges)
+        return function(x, edge_index, **edge_inputs(self.model.network, self.cleaned))
+
     def _runs(self, nodes: Ints) -> Iterator[slice]:
         return self.structure.batches(nodes, self._hops, dense=bool(self.model.locality and self.model.locality.dense))
 
@@ -152,14 +176,20 @@ class Classifier:
         return self._tuned.propagate(fields, masked @ self._projection, Overlay(masked, edge_mask))
 
     def _on_whole_graph(self, nodes: Ints) -> Iterator[Batch]:
-        whole = self.structure.whole(1)
-        everyone = self._subgraph(whole)
         for node in nodes.tolist():
-            yield Batch(np.array([node]), whole, lambda *masks, node=node: everyone(*masks)[[node]])
+            yield Batch(np.array([node]), self._whole, lambda *masks, node=node: self._everyone(*masks)[[node]])
+
+    @cached_property
+    def _whole(self) -> Fields:
+        return self.structure.whole(1)
+
+    @cached_property
+    def _everyone(self) -> Subgraph:
+        return self._subgraph(self._whole)
 
     @cached_property
     def _reads_masks(self) -> bool:
         """A network that uses no edges at all has no edge mask to miss."""
-        if any(isinstance(part, MessagePassing) for part in self.model.network.modules()):
+        if message_layers(self.model.network):
             return True
-        return agrees(self.on(replace(self.graph, edges=self.graph.edges[:, :0])).log_probs, self.log_probs)
+        return agrees(self.on(self.graph.with_edges(np.zeros_like(self.kept))).log_probs, self.log_probs)

@@ -11,6 +11,7 @@ from torch_geometric.nn import MessagePassing
 
 from bench.core.errors import ContractError
 from bench.plugins.graph.compute.fields import Changes, Structure
+from bench.plugins.graph.compute.network import takes_weights
 from bench.plugins.graph.edit import Edit, both_ways, overwrite
 from bench.plugins.graph.graph import Flags, Graph, Ints, find, row_entries, sparse_features
 
@@ -49,9 +50,9 @@ class Cleaned(nn.Module):
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
         kept = torch.from_numpy(kept_edges(self.keep, sparse_features(x), edge_index.numpy()))
-        weights = () if edge_weight is None else (edge_weight[kept],)
+        weights = {"edge_weight": edge_weight[kept]} if edge_weight is not None and takes_weights(self.network) else {}
         with _masks_narrowed(self.network, kept):
-            return self.network(x, edge_index[:, kept], *weights)
+            return self.network(x, edge_index[:, kept], **weights)
 
 
 @contextmanager

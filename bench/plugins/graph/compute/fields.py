@@ -1,12 +1,14 @@
 """Receptive fields: the part of a graph that reaches a node within some hops, for many nodes at once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import torch
 from scipy.sparse import csr_array, vstack
+from torch import Tensor
 
 from bench.plugins.graph.compute.sparse import Pattern, Sparse
 from bench.plugins.graph.graph import Flags, Graph, Ints, find, row_entries
@@ -54,6 +56,22 @@ class Fields:
     """The nodes whose features differ from the graph's, and those features."""
     memo: dict[str, Any] = field(default_factory=dict)
     """For what a network derives from the fields alone."""
+    incoming_at_rim: Callable[[], tuple[Ints, Ints, Ints]] | None = None
+    draws: Ints | None = None
+    """Which noise a random network uses in each field; by default, its first."""
+
+    @cached_property
+    def beyond(self) -> tuple[Ints, Ints, Ints]:
+        """The slots that the last hop's nodes lack: each one's destination, its source in the graph, and its edge."""
+        if self.incoming_at_rim is None:
+            return self.nodes[:0], self.nodes[:0], self.nodes[:0]
+        counts, sources, edges = self.incoming_at_rim()
+        return np.repeat(np.arange(self.reach[-2], len(self.nodes)), counts), sources % self.graph.node_count, edges
+
+    @cached_property
+    def proper(self) -> Tensor:
+        """1 for each slot that is an edge, and 0 for a loop that was added."""
+        return torch.from_numpy(self.edges != LOOP).float()
 
     @cached_property
     def destinations(self) -> Ints:
@@ -97,7 +115,7 @@ class Fields:
 class Structure:
     """A graph's edges by destination, less those that a defense drops. Every node has one loop.
 
-    A tuned network uses those in place of the input's own loops. `loops` keeps the input's as well.
+    Those stand in place of the input's own loops, unless `loops` keeps the input's as well.
     """
 
     def __init__(self, graph: Graph, kept: Flags | None = None, loops: bool = False) -> None:
@@ -152,6 +170,7 @@ class Structure:
         local = order[np.searchsorted(ordered, np.concatenate(sources))]
         starts = np.cumsum(np.concatenate(counts))
         found = Fields(self.graph, nodes, owners, self.degrees[nodes], reach, starts, local, np.concatenate(edges))
+        found.incoming_at_rim = partial(self._incoming, frontier, changes)
         if changes:
             for flipped, step in ((changes.added, 1), (changes.removed, -1)):
                 positions = find(ordered, flipped // count)

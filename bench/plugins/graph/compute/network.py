@@ -1,5 +1,6 @@
 """Networks that can run on receptive fields, beside their ordinary forward pass."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor, nn
+from torch_geometric.nn import MessagePassing
 
 from bench.plugins.graph.compute.fields import Fields, Structure
-from bench.plugins.graph.compute.sparse import Sparse
+from bench.plugins.graph.compute.sparse import Pattern, Sparse
 from bench.plugins.graph.graph import Flags, Graph, sparse_features
 
 
@@ -19,13 +22,24 @@ class Overlay(NamedTuple):
 
     Args:
         features: Those behind `projected`, where they are not the fields' own.
-        edge_mask: Scales each slot's message, after normalisation.
+        edge_mask: Scales each slot's message, after normalisation. It may have a row for each layer.
         edge_weight: How far each slot's edge exists, before normalisation.
     """
 
     features: Sparse | None = None
     edge_mask: Tensor | None = None
     edge_weight: Tensor | None = None
+
+    def presence(self, pattern: Pattern) -> Tensor:
+        """How far each slot of that layer exists."""
+        count = len(pattern.columns)
+        return torch.ones(count) if self.edge_weight is None else self.edge_weight[:count]
+
+    def masked(self, matrix: Sparse, depth: int) -> Sparse:
+        """That layer's propagation matrix under the edge mask."""
+        if (mask := self.edge_mask) is None:
+            return matrix
+        return matrix.scaled((mask if mask.dim() == 1 else mask[depth])[: len(matrix.values)])
 
 
 PLAIN = Overlay()
@@ -35,6 +49,10 @@ class FieldNetwork(nn.Module, ABC):
     """Its first step is a linear map of the features, which is what lets them stay sparse."""
 
     hops: int
+    input_loops = False
+    """Whether it takes a loop in the input for one more neighbour."""
+    random = False
+    """Whether its answers depend on `Fields.draws`."""
 
     @abstractmethod
     def projection(self) -> Tensor:
@@ -45,22 +63,78 @@ class FieldNetwork(nn.Module, ABC):
         return np.zeros(len(fields.edges), bool)
 
     @abstractmethod
+    def outputs(self, fields: Fields, projected: Tensor, overlay: Overlay = PLAIN) -> list[Tensor]:
+        """Each layer's, from the fields' projected features. The last are the targets' logits."""
+
     def propagate(self, fields: Fields, projected: Tensor, overlay: Overlay = PLAIN) -> Tensor:
-        """The targets' log-probabilities, from their fields' projected features."""
+        """The targets' log-probabilities."""
+        return self.outputs(fields, projected, overlay)[-1].log_softmax(dim=1)
 
 
-def runs_on_fields(network: nn.Module, feature_count: int) -> bool:
-    """Whether `propagate` agrees with `forward`, which a subclass, a hook or a swapped layer may have changed."""
-    if not isinstance(network, FieldNetwork):
+class FieldsOnly(FieldNetwork):
+    """One without PyG layers of its own: its forward pass takes the whole graph for one field."""
+
+    def __init__(self, hops: int) -> None:
+        super().__init__()
+        self.hops = hops
+        self.taps = nn.ModuleList(_MaskTap() for _ in range(hops))
+
+    def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        return self.propagate(*self.inputs(x, edge_index, edge_weight))
+
+    def inputs(
+        self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None
+    ) -> tuple[Fields, Tensor, Overlay]:
+        graph = Graph(csr_array(tuple(x.shape), dtype=np.float32), edge_index.numpy(), np.zeros(len(x), np.int64))
+        fields = Structure(graph, loops=self.input_loops).whole(self.hops)
+        mask = torch.stack([tap(edge_index, len(x)) for tap in self.taps]) if self.taps[0].explain else None
+        on_slots = (None if values is None else by_slot(fields, values) for values in (mask, edge_weight))
+        return fields, x @ self.projection(), Overlay(None, *on_slots)
+
+
+class _MaskTap(MessagePassing):
+    """Sends a 1 along every edge, and so reads the mask that a PyG explainer lays on messages."""
+
+    def forward(self, edge_index: Tensor, nodes: int) -> Tensor:
+        return self.propagate(edge_index, size=(nodes, nodes), ones=torch.ones(edge_index.shape[1], 1))[:, 0]
+
+    def message(self, ones: Tensor) -> Tensor:
+        return ones
+
+    def aggregate(self, inputs: Tensor) -> Tensor:
+        return inputs
+
+
+def by_slot(fields: Fields, values: Tensor) -> Tensor:
+    """From a value for each edge of the graph to one for each slot of unedited fields, where a loop has 1."""
+    return nn.functional.pad(values, (0, 1), value=1.0)[..., torch.from_numpy(fields.edges)]
+
+
+def takes_weights(network: nn.Module) -> bool:
+    return "edge_weight" in inspect.signature(network.forward).parameters
+
+
+def edge_inputs(network: nn.Module, graph: Graph) -> dict[str, Tensor]:
+    """What the network is called with beside `x` and `edge_index`."""
+    return {"edge_weight": torch.tensor(graph.weights)} if graph.weights is not None and takes_weights(network) else {}
+
+
+def runs_on_fields(network: nn.Module, given: Graph) -> bool:
+    """Whether `propagate` agrees with `forward`, which a subclass, a hook or a swapped layer may have changed.
+
+    Fields know nothing of the graph's own edge weights.
+    """
+    if not isinstance(network, FieldNetwork) or edge_inputs(network, given):
         return False
-    rng = np.random.default_rng(0)
+    rng, feature_count = np.random.default_rng(0), given.feature_count
     x = torch.from_numpy(rng.random((12, feature_count), np.float32) * (rng.random((12, feature_count)) < 0.5))
     graph = Graph(sparse_features(x), np.argwhere(rng.random((12, 12)) < 0.3).T, np.zeros(12, np.int64))
-    fields = Structure(graph).whole(network.hops)
+    fields = Structure(graph, loops=network.input_loops).whole(network.hops)
     for training in (True, False):
         with in_mode(network, training), torch.no_grad(), torch.random.fork_rng(devices=[]):
             try:
-                tuned = network.propagate(fields, fields.features @ network.projection())
+                with torch.random.fork_rng(devices=[]):
+                    tuned = network.propagate(fields, fields.features @ network.projection())
             except (AttributeError, RuntimeError, TypeError):
                 return False
             plain = network(x, torch.tensor(graph.edges))

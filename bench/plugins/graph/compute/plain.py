@@ -1,5 +1,6 @@
 """Any PyG network, unmodified, on receptive fields, and the probe that says how far it looks."""
 
+from contextlib import ExitStack
 from itertools import product
 from typing import NamedTuple
 
@@ -7,15 +8,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
+from torch_geometric.nn import MessagePassing
 
 from bench.core.errors import ContractError
-from bench.plugins.graph.compute.fields import LOOP, Fields, Structure
+from bench.plugins.graph.compute.fields import ADDED, LOOP, Fields, Structure
 from bench.plugins.graph.compute.lazy import Lazy
-from bench.plugins.graph.graph import Graph, Ints, sparse_features
+from bench.plugins.graph.compute.network import FieldNetwork, FieldsOnly, edge_inputs, in_mode, takes_weights
+from bench.plugins.graph.graph import Floats, Graph, Ints, find, sparse_features
 
 MAX_HOPS = 4
 _PROBE_NODES = 32
 _GROUP = 4
+_TIED = (ContractError, IndexError, RuntimeError, TypeError, ValueError)
+"""What a network raises on another graph if it is tied to its own, as by an embedding of each node."""
 
 
 class Locality(NamedTuple):
@@ -40,31 +45,68 @@ class Subgraph:
         self.dense = False
         self._network, self._fields = network, fields
         self._slots = torch.from_numpy(np.flatnonzero(fields.edges != LOOP))
-        rim = np.arange(fields.reach[-2], len(fields.nodes))
-        padded = np.repeat(rim, (fields.degrees[rim] - 1) * degrees)
+        padded, far, columns = fields.beyond if degrees else [fields.nodes[:0]] * 3
+        padded, far, columns = (part[columns != LOOP] for part in (padded, far, columns))
         edges = np.stack([fields.sources, fields.destinations])[:, fields.edges != LOOP]
-        senders = np.full_like(padded, len(fields.nodes))
         # An input loop stays a loop, since layers that add their own do not count it.
-        looped = np.isin(fields.nodes[padded], fields.graph.looped) & (np.diff(padded, prepend=-1) > 0)
-        self._edge_index = torch.from_numpy(np.hstack([edges, [np.where(looped, padded, senders), padded]]))
-        self._padding = torch.ones(len(padded))
+        senders = np.where(far == fields.nodes[padded], padded, len(fields.nodes))
+        self._edge_index = torch.from_numpy(np.hstack([edges, [senders, padded]]))
+        self._padding = len(padded)
         self._features = fields.features.with_empty_row() if len(padded) else fields.features
+        self._inputs = {}
+        if fields.graph.weights is not None and takes_weights(network):
+            ends = np.hstack([fields.nodes[edges], [far, fields.nodes[padded]]])
+            columns = np.concatenate([fields.edges[fields.edges != LOOP], columns])
+            self._inputs["edge_weight"] = torch.from_numpy(_weights(fields.graph, columns, ends))
 
     def __call__(self, feature_mask: Tensor | None = None, edge_mask: Tensor | None = None) -> Tensor:
         """The log-probabilities of the fields' targets."""
         features = self._features if feature_mask is None else self._features.scaled(feature_mask)
         try:
             if edge_mask is not None:
-                on_edges = torch.cat([edge_mask.index_select(0, self._slots), self._padding])
-                set_masks(self._network, on_edges, self._edge_index, apply_sigmoid=False)
-            output = self._network(Lazy.of(features, self._went_dense), self._edge_index)
+                self._lay(nn.functional.pad(edge_mask.index_select(-1, self._slots), (0, self._padding), value=1.0))
+            output = self._network(Lazy.of(features, self._went_dense), self._edge_index, **self._inputs)
         finally:
             if edge_mask is not None:
                 clear_masks(self._network)
         return log_probabilities(output, features.pattern.shape[0], self._fields.reach[0])
 
+    def _lay(self, mask: Tensor) -> None:
+        parts = [(self._network, mask)] if mask.dim() == 1 else zip(message_layers(self._network), mask, strict=True)
+        for part, own in parts:
+            set_masks(part, own, self._edge_index, apply_sigmoid=False)
+
     def _went_dense(self) -> None:
         self.dense = True
+
+
+def _weights(graph: Graph, columns: Ints, ends: Ints) -> Floats:
+    """An added edge weighs 1, unless it is one of the graph's own that a filter now lets through."""
+    if (added := columns == ADDED).any():
+        keys, wanted = (pair[0] * graph.node_count + pair[1] for pair in (graph.edges, ends[:, added]))
+        order = np.argsort(keys)
+        columns[added] = np.append(order, -1)[find(keys[order], wanted)]
+    return np.append(graph.weights, np.float32(1))[columns]  # type: ignore[arg-type]
+
+
+def message_layers(network: nn.Module) -> list[nn.Module]:
+    return [part for part in network.modules() if isinstance(part, MessagePassing)]
+
+
+def layer_outputs(network: nn.Module, x: Tensor, edge_index: Tensor, **inputs: Tensor) -> list[Tensor]:
+    """The last output of each of its layers that pass messages. One that is never called gives no columns."""
+    if isinstance(network, FieldsOnly):
+        return network.outputs(*network.inputs(x, edge_index, **inputs))
+    found = dict.fromkeys(message_layers(network), torch.empty(len(x), 0))
+
+    def keep(layer: nn.Module, _: object, output: Tensor | tuple[Tensor, ...]) -> None:
+        found[layer] = (output[0] if isinstance(output, tuple) else output).clone()
+
+    with ExitStack() as hooks:
+        for layer in found:
+            hooks.enter_context(layer.register_forward_hook(keep))
+        network(x, edge_index, **inputs)
+    return list(found.values())
 
 
 def log_probabilities(output: object, nodes: int, first: int | None = None, classes: int = 2) -> Tensor:
@@ -90,7 +132,7 @@ def locality(network: nn.Module, graph: Graph, expected: Tensor) -> Locality | N
     """
     nodes = np.random.default_rng(0).permutation(graph.node_count)[:_PROBE_NODES]
     try:
-        chain, on_chain, reach = _probe_chain(network, graph.feature_count)
+        chain, on_chain, reach = _probe_chain(network, graph)
         probes = [
             (Structure(chain, loops=True), np.arange(_GROUP), on_chain),
             (Structure(graph, loops=True), nodes, expected),
@@ -101,10 +143,21 @@ def locality(network: nn.Module, graph: Graph, expected: Tensor) -> Locality | N
                 found = found and _confirmed(network, found, *probe)
             if found:
                 return found
-    except (ContractError, IndexError, RuntimeError, TypeError, ValueError):
-        # It is tied to its graph, as by an embedding of each node.
+    except _TIED:
         pass
     return None
+
+
+def depth(network: nn.Module, graph: Graph) -> int:
+    """How many hops its features travel. One that is not local counts as two, the usual depth."""
+    if isinstance(network, FieldNetwork):
+        return network.hops
+    try:
+        with in_mode(network, False), torch.random.fork_rng(devices=[]):
+            reach = _probe_chain(network, graph)[2]
+    except _TIED:
+        return 2
+    return reach if reach <= MAX_HOPS else 2
 
 
 def _confirmed(
@@ -119,13 +172,14 @@ def _confirmed(
 
 
 @torch.enable_grad()
-def _probe_chain(network: nn.Module, feature_count: int) -> tuple[Graph, Tensor, int]:
+def _probe_chain(network: nn.Module, like: Graph) -> tuple[Graph, Tensor, int]:
     """A chain of small groups of nodes, the answers on it, and the last group whose features matter to the first."""
     group = torch.arange((MAX_HOPS + 3) * _GROUP) // _GROUP
     edges = ((group[:, None] - group).abs() == 1).nonzero().T
-    x = torch.rand(len(group), feature_count, generator=torch.Generator().manual_seed(0))
+    x = torch.rand(len(group), like.feature_count, generator=torch.Generator().manual_seed(0))
     x = (x * (x < 0.5)).requires_grad_()
-    output = network(x, edges)
+    weights = None if like.weights is None else np.linspace(0.5, 1.5, edges.shape[1], dtype=np.float32)
+    chain = Graph(sparse_features(x), edges.numpy(), group.numpy(), weights=weights)
+    output = network(x, edges, **edge_inputs(network, chain))
     (gradient,) = torch.autograd.grad(output[:_GROUP].square().sum(), x)
-    chain = Graph(sparse_features(x), edges.numpy(), group.numpy())
     return chain, log_probabilities(output.detach(), len(x)), max([1, *group[gradient.any(dim=1)].tolist()])

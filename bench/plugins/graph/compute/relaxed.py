@@ -1,6 +1,5 @@
 """A defended model as a differentiable function of the edge flips at one node."""
 
-import inspect
 from collections.abc import Callable
 from typing import NamedTuple, cast
 
@@ -12,7 +11,9 @@ from bench.core.errors import NotApplicable
 from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.compute.cleaning import changes_after_cleaning
 from bench.plugins.graph.compute.fields import ADDED, Fields
-from bench.plugins.graph.compute.network import FieldNetwork, Overlay
+from bench.plugins.graph.compute.lazy import Lazy
+from bench.plugins.graph.compute.network import FieldNetwork, Overlay, takes_weights
+from bench.plugins.graph.compute.sparse import Sparse
 from bench.plugins.graph.edit import Edit
 from bench.plugins.graph.graph import Ints
 
@@ -60,14 +61,16 @@ def _tuned(classifier: Classifier, fields: Fields) -> Callable[[Tensor], Tensor]
 
 def _plain(classifier: Classifier, edge_index: Tensor, node: int) -> Callable[[Tensor], Tensor]:
     """On the whole graph. A network whose output is random is averaged over fresh draws."""
-    network, x = classifier.model.network, torch.from_numpy(classifier.graph.features.toarray())
+    network, features = classifier.model.network, Sparse.of(classifier.graph.features)
     probe = torch.ones(edge_index.shape[1], requires_grad=True)
-    weighs = "edge_weight" in inspect.signature(network.forward).parameters
+    own = torch.ones(edge_index.shape[1])
+    if (given := classifier.cleaned.weights) is not None:
+        own[: len(given)] = torch.from_numpy(given)
 
     def once(weights: Tensor) -> Tensor:
-        return network(x, edge_index, edge_weight=weights)[node].log_softmax(dim=0)
+        return network(Lazy.of(features), edge_index, edge_weight=own * weights)[node].log_softmax(dim=0)
 
-    if not (weighs and (first := once(probe)).requires_grad):
+    if not (takes_weights(network) and (first := once(probe)).requires_grad):
         raise NotApplicable("a gradient attack needs a network that uses an edge_weight argument")
     draws = 1 if torch.equal(first, once(probe)) else _RANDOM_DRAWS
     return lambda weights: torch.stack([once(weights) for _ in range(draws)]).mean(dim=0)

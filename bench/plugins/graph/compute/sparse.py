@@ -29,6 +29,9 @@ class Pattern:
     def rows(self) -> Tensor:
         return torch.repeat_interleave(self.starts.diff().long())
 
+    def row_sums(self, values: Tensor) -> Tensor:
+        return values.new_zeros(self.shape[0]).index_add(0, self.rows, values)
+
     @cached_property
     def transposed(self) -> tuple["Pattern", Tensor]:
         """The transpose's pattern, and the order of the values in it."""
@@ -100,3 +103,12 @@ def dots(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
         out = torch.sparse_csr_tensor(pattern.starts, pattern.columns, values, pattern.shape, check_invariants=False)
         values = torch.sparse.sampled_addmm(out, left, right.T, beta=0, out=out).values()
     return values
+
+
+def row_softmax(pattern: Pattern, scores: Tensor, weights: Tensor) -> Tensor:
+    """Shares of each row's sum of `weights × exp(scores)`."""
+    counted = scores.detach().masked_fill(weights == 0, -torch.inf)
+    peaks = scores.new_zeros(pattern.shape[0]).scatter_reduce(0, pattern.rows, counted, "amax", include_self=False)
+    # An entry of weight 0 may lie far above the peak of the others.
+    raised = weights * (scores - peaks.index_select(0, pattern.rows)).clamp(max=30).exp()
+    return raised / pattern.row_sums(raised).index_select(0, pattern.rows)

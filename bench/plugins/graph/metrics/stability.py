@@ -48,8 +48,7 @@ def _noisy(graph: Graph, noise: float, drop_edges: float, rng: np.random.Generat
     # Assigned, so that both graphs hold the very same index arrays and their masks are known to line up.
     features.indptr, features.indices = old.indptr, old.indices
     features.data = old.data * (1 + noise * rng.standard_normal(old.nnz, np.float32))
-    edges = graph.edges
     if drop_edges:
-        pairs, pair = graph.undirected_pairs(np.arange(edges.shape[1]))
-        edges = edges[:, (rng.random(len(pairs)) >= drop_edges)[pair]]
-    return replace(graph, features=features, edges=edges)
+        pairs, pair = graph.undirected_pairs(np.arange(graph.edges.shape[1]))
+        graph = graph.with_edges((rng.random(len(pairs)) >= drop_edges)[pair])
+    return replace(graph, features=features)

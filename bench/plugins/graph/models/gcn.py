@@ -1,7 +1,6 @@
 """The graph convolutional network of Kipf and Welling (ICLR 2017)."""
 
 from itertools import pairwise
-from typing import Annotated
 
 import numpy as np
 import torch
@@ -11,6 +10,7 @@ from torch_geometric.nn import GCNConv
 from bench.plugins.graph.compute.fields import Fields
 from bench.plugins.graph.compute.network import PLAIN, FieldNetwork, Overlay
 from bench.plugins.graph.compute.sparse import Sparse
+from bench.plugins.graph.models.parameters import Decay, Epochs, Rate, Width
 from bench.plugins.graph.training import Recipe
 
 
@@ -30,42 +30,58 @@ class GCN(FieldNetwork):
     def projection(self) -> Tensor:
         return self.convs[0].lin.weight.T  # type: ignore[union-attr,return-value]
 
-    def propagate(self, fields: Fields, projected: Tensor, overlay: Overlay = PLAIN) -> Tensor:
-        hidden, matrix, mask = projected, None, overlay.edge_mask
-        for depth, (conv, pattern) in enumerate(zip(self.convs, fields.layers, strict=True)):
-            if depth:
-                hidden = hidden.relu()
+    def outputs(self, fields: Fields, projected: Tensor, overlay: Overlay = PLAIN) -> list[Tensor]:
+        outputs: list[Tensor] = []
+        matrix = None
+        for depth, conv in enumerate(self.convs):
+            hidden = outputs[-1].relu() if depth else projected
             matrix = self.slot_weights(fields, depth, hidden, overlay, matrix)
-            masked = matrix if mask is None else matrix.scaled(mask[: len(pattern.columns)])
-            hidden = masked @ (conv.lin(hidden) if depth else hidden) + conv.bias  # type: ignore[operator]
-        return hidden.log_softmax(dim=1)
+            outputs.append(overlay.masked(matrix, depth) @ (conv.lin(hidden) if depth else hidden) + conv.bias)  # type: ignore[operator]
+        return outputs
 
     def slot_weights(
         self, fields: Fields, depth: int, hidden: Tensor, overlay: Overlay, previous: Sparse | None
     ) -> Sparse:
-        """One layer's propagation matrix: 1 / √(degree × degree), with the whole graph's degrees."""
-        pattern = fields.layers[depth]
-        if overlay.edge_weight is None:
-            if "gcn" not in fields.memo:
-                scale = fields.degrees.astype(np.float32) ** -0.5
-                weights = torch.from_numpy(scale[fields.sources] * scale[fields.destinations])
-                fields.memo["gcn"] = [Sparse(layer, weights[: len(layer.columns)]) for layer in fields.layers]
-            return fields.memo["gcn"][depth]
-        if previous:
-            return Sparse(pattern, previous.values[: len(pattern.columns)])
-        sources, weights = torch.from_numpy(fields.sources), overlay.edge_weight
-        scales = torch.from_numpy(fields.degrees).float().index_add(0, pattern.rows, weights - 1).rsqrt()
-        return Sparse(pattern, weights * scales.index_select(0, sources) * scales.index_select(0, pattern.rows))
+        return normalised(fields, depth, overlay, previous)
+
+
+def normalised(fields: Fields, depth: int, overlay: Overlay, previous: Sparse | None = None) -> Sparse:
+    """One layer's propagation matrix: 1 / √(degree × degree), with the whole graph's degrees."""
+    pattern = fields.layers[depth]
+    if overlay.edge_weight is None:
+        if "gcn" not in fields.memo:
+            scale = fields.degrees.astype(np.float32) ** -0.5
+            weights = torch.from_numpy(scale[fields.sources] * scale[fields.destinations])
+            fields.memo["gcn"] = [Sparse(layer, weights[: len(layer.columns)]) for layer in fields.layers]
+        return fields.memo["gcn"][depth]
+    if previous:
+        return Sparse(pattern, previous.values[: len(pattern.columns)])
+    sources, weights = torch.from_numpy(fields.sources), overlay.edge_weight
+    scales = torch.from_numpy(fields.degrees).float().index_add(0, pattern.rows, weights - 1).rsqrt()
+    return Sparse(pattern, weights * scales.index_select(0, sources) * scales.index_select(0, pattern.rows))
 
 
 def gcn(
     features: int,
     classes: int,
     *,
-    hidden: Annotated[int, (1, 65_536)] = 16,
-    epochs: Annotated[int, (1, 1_000_000)] = 200,
-    lr: Annotated[float, (1e-9, 10)] = 0.001,
-    weight_decay: Annotated[float, (0, 10)] = 0.0,
+    hidden: Width = 16,
+    epochs: Epochs = 200,
+    lr: Rate = 0.001,
+    weight_decay: Decay = 0.0,
 ) -> Recipe:
     """Two graph convolutions with a ReLU between them."""
     return Recipe(GCN([features, hidden, classes]), epochs, lr, weight_decay)
+
+
+def gcn_3(
+    features: int,
+    classes: int,
+    *,
+    hidden: Width = 16,
+    epochs: Epochs = 200,
+    lr: Rate = 0.001,
+    weight_decay: Decay = 0.0,
+) -> Recipe:
+    """Three graph convolutions with ReLUs between them."""
+    return Recipe(GCN([features, hidden, hidden, classes]), epochs, lr, weight_decay)

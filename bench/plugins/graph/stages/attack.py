@@ -49,7 +49,7 @@ def attack(job: Job, graph: Graph, split: Split, model: Fitted, explanations: Ma
     with untouched(classifier):
         for position, target in zip(np.flatnonzero(correct), targets, strict=True):
             explain = partial(_explain, job, classifier, target.node, published.get(target.node))
-            oracle = oracle_for(classifier, target, needs, job["queries"], explain)
+            oracle = oracle_for(classifier, target, needs, job["queries"], explain, job.rng("queries", target.node))
             edits[position] = propose(
                 target, classifier if "model" in needs else oracle, job.rng("attack", target.node)
             )
@@ -84,7 +84,7 @@ def _judge(
 ) -> tuple[Ints, Flags, Flags]:
     """Each target's label under its edit, whether that is still right, and whether the goal is met."""
     graph = classifier.graph
-    labels = classifier.edited(split.targets, edits).argmax(dim=1).numpy()
+    labels = classifier.edited(split.targets, edits, job.rng("verdict")).argmax(dim=1).numpy()
     robust = correct & (labels == graph.labels[split.targets])
     if job["goal"] == "untargeted":
         return labels, robust, correct & ~robust

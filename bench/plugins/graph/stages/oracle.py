@@ -19,6 +19,7 @@ def oracle_for(
     needs: frozenset[str],
     limit: int,
     explain: Callable[[Edit], Explanation] | None = None,
+    noise: np.random.Generator | None = None,
 ) -> Oracle[Edit]:
     """`scores` are log-probabilities. A query, like the final edit, must keep to the budget."""
 
@@ -34,7 +35,7 @@ def oracle_for(
         if explain and "explanation" in views:
             answers["explanation"] = list(map(explain, edits))
         if {"label", "scores"} & set(views):
-            scores = classifier.edited(np.full(len(edits), target.node), edits).numpy()
+            scores = classifier.edited(np.full(len(edits), target.node), edits, noise).numpy()
             answers |= {"scores": scores, "label": scores.argmax(axis=1)}
         return [answers[view] for view in views]
 

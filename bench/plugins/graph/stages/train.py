@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from bench.core.errors import UsageError
 from bench.core.guard import unchanged
 from bench.core.job import Job
 from bench.plugins.graph.compute.classifier import Classifier
@@ -25,7 +26,13 @@ class Fitted(NamedTuple):
 
 def train(job: Job, graph: Graph, split: Split) -> Fitted:
     with unchanged("the graph", graph.arrays):
-        classifier = fit(build(job.plugin("model"), job.plugin("defense"), graph), graph, split.train)
+        recipe = build(job.plugin("model"), job.plugin("defense"), graph)
+        if not recipe.epochs and job["split"] != "public":
+            raise UsageError(
+                f"the model {job['model']!r} is already trained, so a random split would test it on its training "
+                "nodes; give the data set its train_mask, val_mask and test_mask, and set split=public"
+            )
+        classifier = fit(recipe, graph, split.train)
     return Fitted(classifier.model, classifier.kept)
 
 
