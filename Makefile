@@ -28,6 +28,6 @@ install: .venv/all
 
 # DeepRobust's own requirements would replace torch.
 .venv/all: .venv/base
-	$(INSTALL) --editable '.[dev,iqa,privacy,deeprobust]'
+	$(INSTALL) --editable '.[dev,cluster,iqa,privacy,deeprobust]'
 	$(INSTALL) --no-deps deeprobust
 	touch $@

@@ -28,6 +28,7 @@ def run(
     fresh: bool = False,
     device: str = "cpu",
     shard: str | None = None,
+    scheduler: str | None = None,
 ) -> "pd.DataFrame":
     """Run a suite and write its folder as `bench run` does, and return results.csv as a DataFrame.
 
@@ -36,7 +37,7 @@ def run(
     """
     folder = None if out is None else Path(out)
     request = Request(str(suite), size, only or {}, set or {}, seeds, jobs, timeout, folder, fresh=fresh, device=device)
-    finished = run_suite(replace(request, shard=shard))
+    finished = run_suite(replace(request, shard=shard, scheduler=scheduler))
     for status, reason, count in problems(finished.results):
         if status is not Status.NOT_APPLICABLE:
             warnings.warn(f"{count} rows {status}: {reason}", stacklevel=2)

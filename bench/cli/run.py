@@ -20,6 +20,7 @@ _INTERRUPTED = 130
 @click.option(
     "--device", default="cpu", metavar="cpu|cuda", help="Where tasks compute. Each has its own stored results."
 )
+@click.option("--scheduler", metavar="ADDRESS", help="Run the tasks on the workers of this Dask scheduler.")
 @click.option(
     "--timeout",
     type=float,

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,17 +27,20 @@ class DataFile:
 
     def fetch(self) -> Path:
         """The verified file. Raises `Unavailable` where it cannot be had."""
-        if (folder := os.environ.get("BENCH_DATA")) and (supplied := Path(folder) / self.path).is_file():
-            if self.sha256 and checksum(supplied) not in (self.sha256, *self.copies):
+        kept = _downloads() / self.path
+        if (found := next(iter(copies_of(self.path)), kept)) != kept:
+            if self.sha256 and checksum(found) not in (self.sha256, *self.copies):
                 raise UsageError(
-                    f"{supplied} is not the published file: its SHA-256 should be {self.sha256}. "
+                    f"{found} is not the published file: its SHA-256 should be {self.sha256}. "
                     "Replace it, or remove it to have it downloaded."
                 )
-            return supplied
-        kept = cache_folder() / "data" / self.path
-        if not (kept.is_file() and self.sha256 in ("", checksum(kept))):
+        elif not (kept.is_file() and self._is_whole(kept)):
             self._download(kept)
-        return kept
+        return found
+
+    def _is_whole(self, kept: Path) -> bool:
+        """Without a published checksum, it must still be what a finished download gave."""
+        return checksum(kept) == self.sha256 if self.sha256 else _receipt(kept, checksum(kept)).exists()
 
     def _download(self, destination: Path) -> None:
         missing = f"{self.path} is not under BENCH_DATA"
@@ -48,20 +52,47 @@ class DataFile:
 
         pooch.get_logger().setLevel("WARNING")
         try:
-            pooch.retrieve(self.url, self.sha256 or None, destination.name, destination.parent, progressbar=True)
+            # Under a name of its own, since another run may be downloading or reading the same file.
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(".partial", ".", destination.parent) as folder:
+                loaded = Path(pooch.retrieve(self.url, self.sha256 or None, destination.name, folder, progressbar=True))
+                if not self.sha256:
+                    _receipt(destination, checksum(loaded)).touch()
+                loaded.replace(destination)
         except (OSError, ValueError) as error:
-            cause = "its checksum is wrong" if "hash of downloaded" in str(error) else type(error).__name__
+            cause = getattr(error, "strerror", None) or type(error).__name__
+            if "hash of downloaded" in str(error):
+                cause = "its checksum is wrong"
             raise Unavailable(f"{missing} and its download failed ({cause}); get it from {self.url}") from error
+
+
+def copies_of(path: str) -> list[Path]:
+    """That file under each folder of BENCH_DATA, and then among the downloads."""
+    folders = [*map(Path, filter(None, os.environ.get("BENCH_DATA", "").split(os.pathsep))), _downloads()]
+    return [folder / path for folder in folders if (folder / path).is_file()]
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """Sorted, and relative to the folder."""
+    names = sorted(file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
+    return [name for name in names if not any(part.startswith(".") for part in name.parts)]
 
 
 def checksum(path: Path) -> str:
     """SHA-256 of a file, or of the names and contents of a folder's visible files."""
     if path.is_dir():
-        names = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
-        visible = [name for name in names if not any(part.startswith(".") for part in name.parts)]
-        return hashlib.sha256(repr([(name.as_posix(), checksum(path / name)) for name in visible]).encode()).hexdigest()
+        listing = [(name.as_posix(), checksum(path / name)) for name in visible_files(path)]
+        return hashlib.sha256(repr(listing).encode()).hexdigest()
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from error
+
+
+def _downloads() -> Path:
+    return cache_folder() / "data"
+
+
+def _receipt(file: Path, sha256: str) -> Path:
+    return file.with_name(f".{file.name}.{sha256}")

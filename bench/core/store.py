@@ -37,6 +37,10 @@ def write_atomically(path: Path, *chunks: bytes) -> None:
         raise
 
 
+class CacheError(UsageError):
+    """The cache failed, which is no fault of a task and so ends the run."""
+
+
 class Store:
     """A private, disposable cache. A damaged file counts as absent."""
 
@@ -55,28 +59,46 @@ class Store:
 
     def __getitem__(self, key: str) -> Any:
         """A fresh copy at every call, so that no task can change what another one sees."""
-        if (payload := self._read(key)) is None:
-            raise KeyError(key)
-        return pickle.loads(payload)
+        return pickle.loads(memoryview(self.export(key))[_CHECKSUM_BYTES:])
 
     def __setitem__(self, key: str, value: object) -> None:
         import cloudpickle
 
         payload = cloudpickle.dumps(value, protocol=pickle.HIGHEST_PROTOCOL)
-        write_atomically(Path(self._path(key)), _checksum(payload), payload)
+        self.adopt(key, _checksum(key, payload), payload)
+
+    def export(self, key: str) -> bytes:
+        """A result's file, for another store to adopt."""
+        if (content := self._read(key)) is None:
+            raise CacheError(f"{self._path(key)} was damaged or deleted during the run; run the command again")
+        return content
+
+    def adopt(self, key: str, *chunks: bytes) -> None:
+        try:
+            write_atomically(Path(self._path(key)), *chunks)
+        except OSError as error:
+            raise CacheError(
+                f"cannot write to the cache {self.folder}: {error.strerror}; make room or set BENCH_CACHE. "
+                "Finished tasks are kept"
+            ) from error
+
+    def place(self, key: str) -> str:
+        """Where a result lies below the cache."""
+        return f"{self.folder.name}/{key[:2]}/{key[2:]}"
 
     def _path(self, key: str) -> str:
         return f"{self.folder}/{key[:2]}/{key[2:]}"
 
-    def _read(self, key: str) -> memoryview | None:
+    def _read(self, key: str) -> bytes | None:
         try:
             with open(self._path(key), "rb", buffering=0) as file:
-                content = memoryview(file.read())
-        except FileNotFoundError:
+                content = file.read()
+        except OSError:
             return None
-        payload = content[_CHECKSUM_BYTES:]
-        return payload if payload and content[:_CHECKSUM_BYTES] == _checksum(payload) else None
+        payload = memoryview(content)[_CHECKSUM_BYTES:]
+        return content if payload and content[:_CHECKSUM_BYTES] == _checksum(key, payload) else None
 
 
-def _checksum(payload: bytes | memoryview) -> bytes:
-    return zlib.crc32(payload).to_bytes(_CHECKSUM_BYTES)
+def _checksum(key: str, payload: bytes | memoryview) -> bytes:
+    """With the key, so that another result's whole file counts as damage too."""
+    return zlib.crc32(payload, zlib.crc32(key.encode())).to_bytes(_CHECKSUM_BYTES)

@@ -8,8 +8,10 @@ import shutil
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
+import psutil
 from click.testing import CliRunner
 
 from bench.cli import main
@@ -121,3 +123,17 @@ class Lab:
     @property
     def facts(self):
         return json.loads((self.out / "run.json").read_text("utf-8"))
+
+
+def eventually(condition):
+    deadline = time.monotonic() + HANG_SECONDS
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
+
+
+def ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

@@ -2,12 +2,11 @@
 
 import os
 import signal
-import time
 
 import psutil
 import pytest
 
-from tests.core.lab import HANG_SECONDS
+from tests.core.lab import HANG_SECONDS, ended, eventually
 
 MISBEHAVING = """
     import ctypes, os, signal, sys
@@ -74,20 +73,6 @@ STUCK = """
 """
 ACCURACY = 'seeds = 1\naxes = {defense = ["none", "shift"], metric = "accuracy"}'
 posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-
-
-def eventually(condition):
-    deadline = time.monotonic() + HANG_SECONDS
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return condition()
-
-
-def ended(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @posix_only

@@ -40,7 +40,8 @@ def outstanding(goals: Iterable[Task], store: Store, fresh: bool = False) -> lis
 class Workers(Protocol):
     """Where tasks run: processes on this machine, or a cluster."""
 
-    def has_room(self) -> bool: ...
+    def has_room(self) -> bool:
+        """Whether a task could start now. It is asked several times a second."""
 
     def assign(self, order: Order, timeout: float) -> Callable[[], Outcome | None]:
         """Take a place. What is returned runs the task there, and gives None if it must be assigned again."""
@@ -68,7 +69,7 @@ class Executor:
         threads = ThreadPoolExecutor(MAX_JOBS)
         try:
             while queue or busy:
-                while queue and self._workers.has_room():
+                while self._workers.has_room() and queue:
                     task = queue.pop()
                     if blocked := first_problem(task.sources()):
                         end(task, blocked, ran=False)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError, wait
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from bench.core.domain import Setting
@@ -73,7 +74,10 @@ class Slot:
     One thread at a time may use it, and any thread may close it.
     """
 
-    def __init__(self, threads: int, checksums: Mapping[str, str], environment: Mapping[str, str] = {}) -> None:
+    def __init__(
+        self, threads: int, checksums: Mapping[str, str], environment: Mapping[str, str] = {}, folder: Path = Path()
+    ) -> None:
+        self._folder = folder
         self._threads = threads
         self._checksums = checksums
         self._environment = dict.fromkeys(_THREAD_VARIABLES, str(threads)) | _ENVIRONMENT | {**environment}
@@ -115,7 +119,7 @@ class Slot:
                 if self._closed:
                     raise CancelledError
                 self._executor = self._executor or loky.ProcessPoolExecutor(
-                    1, initializer=worker.start, initargs=(os.getpid(),), env=self._environment
+                    1, initializer=worker.start, initargs=(os.getpid(), self._folder), env=self._environment
                 )
                 future = self._executor.submit(function, *arguments)
             if wait([future], seconds).done:

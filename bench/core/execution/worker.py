@@ -42,9 +42,13 @@ class Order(NamedTuple):
     store: Store
     confidential: bool
 
+    def input_keys(self) -> list[str]:
+        return list({key: None for keys in self.inputs.values() for key in ([keys] if isinstance(keys, str) else keys)})
 
-def start(parent: int) -> None:
+
+def start(parent: int, folder: Path) -> None:
     """Leave Ctrl-C to the parent, and end when it does, however it dies."""
+    os.chdir(folder)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # By default any progress bar makes a semaphore, which a killed worker would leave behind with a warning.
     tqdm.set_lock(threading.RLock())

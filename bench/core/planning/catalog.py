@@ -34,10 +34,15 @@ class Method:
     params: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
+    def paths(self) -> list[str]:
+        """The files and folders among its parameters."""
+        given = [item for one in self.params.values() for item in (one if isinstance(one, list | tuple) else [one])]
+        return [path for path in given if isinstance(path, str) and os.path.exists(path)]
+
+    @cached_property
     def files(self) -> dict[str, str] | Outcome:
         """Checksums of what it declares and of the paths among its parameters, or why they are missing."""
-        given = [item for one in self.params.values() for item in (one if isinstance(one, list | tuple) else [one])]
-        found = {path: checksum(Path(path)) for path in given if isinstance(path, str) and os.path.exists(path)}
+        found = {path: checksum(Path(path)) for path in self.paths}
         try:
             for file in self.description.declaration.files:
                 if isinstance(file, DataFile):

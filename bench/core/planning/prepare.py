@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from bench.core.discovery.fingerprint import Fingerprints
@@ -11,7 +11,7 @@ from bench.core.domain import Domain
 from bench.core.errors import UsageError
 from bench.core.execution.execute import Executor, outstanding
 from bench.core.execution.slots import Capacity, LocalWorkers
-from bench.core.planning import checks, outside, selection, shards
+from bench.core.planning import checks, outside, remote, selection, shards
 from bench.core.planning.assignments import assign
 from bench.core.planning.catalog import Catalog, Method
 from bench.core.planning.plan import Planner
@@ -39,6 +39,7 @@ class Plan:
     store: Store
     capacity: Capacity
     card: str
+    cluster: "remote.ClusterWorkers | None"
     executor: Executor
     tasks: list[Task]
     goals: list[Task]
@@ -69,9 +70,13 @@ def prepare(request: Request, registry: Registry) -> Iterator[Plan]:
     }
     store = Store(cache_folder())
     fingerprints = Fingerprints(store)
-    with LocalWorkers(capacity, fingerprints.checksums) as workers:
+    with (
+        remote.connect(request.scheduler, capacity, request.jobs) as cluster,
+        LocalWorkers(replace(capacity, jobs=1) if cluster else capacity, fingerprints.checksums) as workers,
+    ):
         executor = Executor(workers, store, capacity.device, domain.confidential)
-        card = "" if capacity.device == "cpu" else workers.card(domain.devices[capacity.device])
+        probe = domain.devices.get(capacity.device, "")
+        card = probe and (cluster or workers).card(probe)
         catalog = Catalog(suite.domain, registry, store, fingerprints, executor)
         settings = assign(suite.set, domain, plugins, catalog)
         catalog.add(plugins)
@@ -88,6 +93,11 @@ def prepare(request: Request, registry: Registry) -> Iterator[Plan]:
             goals = shards.share(goals, shards.Shard.parse(request.shard))
             needed = {task for goal in goals for task in shards.lineage(goal)}
             tasks = [task for task in tasks if task in needed]
+        pending = outstanding(goals, store, request.fresh)
+        if cluster:
+            remote.brief(cluster, pending, methods, store, fingerprints.checksums, probe, card)
+            executor = Executor(cluster, store, capacity.device, domain.confidential)
+            capacity = replace(capacity, jobs=cluster.places())
         yield Plan(
             request=request,
             key=key,
@@ -102,8 +112,9 @@ def prepare(request: Request, registry: Registry) -> Iterator[Plan]:
             store=store,
             capacity=capacity,
             card=card,
+            cluster=cluster,
             executor=executor,
             tasks=tasks,
             goals=goals,
-            pending=outstanding(goals, store, request.fresh),
+            pending=pending,
         )

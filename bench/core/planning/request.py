@@ -30,6 +30,7 @@ class Request:
     fresh: bool = False
     device: str = "cpu"
     shard: str | None = None
+    scheduler: str | None = None
 
     def folder(self, suite: str, standard: bool) -> Path:
         """Only a standard run may replace a published board unasked."""

@@ -40,7 +40,8 @@ def manifest(plan: Plan, axes: list[str], seconds: float) -> dict[str, Any]:
                 "reused": sum(goal.outcome == DONE and goal not in computed for goal in plan.goals),
             },
             "cost": cost(plan.pending, seconds),
-            "hardware": hardware(plan.capacity) | {"card": plan.card},
+            "hardware": hardware(plan.capacity)
+            | {"card": plan.card, "cluster": plan.cluster and plan.cluster.summary()},
             "versions": versions(plan.libraries),
             "axes": {name: _axis(declared.get(name, Axis(name))) for name in axes},
             "settings": plan.settings,

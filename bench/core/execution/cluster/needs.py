@@ -1,0 +1,85 @@
+"""What a worker must have to compute what the keys promise: the same software, and the run's files."""
+
+import os
+import pkgutil
+import platform
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import NamedTuple
+
+from bench.core.data import DataFile, checksum
+from bench.core.declare import declaration_of
+from bench.core.discovery.fingerprint import Fingerprints
+from bench.core.store import Store, digest
+
+DATA, FILES = "data", "files"
+"""The folders of a worker that stand for BENCH_DATA and for the root of the client's disk."""
+_SHOWN = 5
+
+
+class Cargo(NamedTuple):
+    """A file or folder of the client, and its `place` below a worker's folder. `given` is a parameter's text."""
+
+    place: str
+    source: Path
+    checksum: str
+    given: str = ""
+
+
+@dataclass(frozen=True)
+class Needs:
+    """
+    Args:
+        targets: The stages and plugins to be called, as `module:function`.
+        packages: The distributions that the plugins come from.
+        equipped: The checksum of the files that a plugin opens at a fixed place, which cannot be sent.
+        checksums: The source of each module, as the keys were made from it.
+        probe: Names the card, which must be `card`.
+    """
+
+    targets: tuple[str, ...]
+    packages: tuple[str, ...]
+    equipped: Mapping[str, str]
+    checksums: Mapping[str, str]
+    probe: str
+    card: str
+
+
+def mirrored(path: str | Path) -> str:
+    """Paths keep their shape on a worker, so that relative ones work as they are."""
+    return Path(FILES, *Path(os.path.abspath(path)).parts[1:]).as_posix()
+
+
+def software(needs: Needs, store: Store) -> dict[str, str]:
+    """The versions and sources behind the tasks, as this machine has them."""
+    fingerprints = Fingerprints(store)
+    for target in needs.targets:
+        fingerprints.of(target)
+    return (
+        {"Python": platform.python_version(), "the processor": platform.machine()}
+        | {found.name: found.version for name in needs.packages for found in [*metadata.distributions(name=name)][:1]}
+        | fingerprints.libraries
+        | {f"the module {module}": source[:8] for module, source in sorted(fingerprints.checksums.items())}
+    )
+
+
+def differences(ours: Mapping[str, str], theirs: Mapping[str, str]) -> str:
+    found = [
+        f"{name} is {theirs.get(name, 'missing')} there and {value} here"
+        for name, value in ours.items()
+        if theirs.get(name) != value
+    ]
+    return "; ".join(found[:_SHOWN]) + (f"; and {len(found) - _SHOWN} more" if len(found) > _SHOWN else "")
+
+
+def equipment(files: tuple[DataFile | Path, ...]) -> str:
+    """A checksum of the declared files that have an absolute path, or nothing if there are none."""
+    fixed = [file for file in files if not isinstance(file, DataFile) and os.path.isabs(file)]
+    return digest([os.path.exists(file) and checksum(Path(file)) for file in fixed])[:8] if fixed else ""
+
+
+def equipment_of(target: str) -> str:
+    """It imports the plugin, so it is for a slot's process."""
+    return equipment(declaration_of(pkgutil.resolve_name(target)).files)

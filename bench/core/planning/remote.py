@@ -1,0 +1,66 @@
+"""Readies a cluster for a plan: which software its workers must have, and which files go with each plugin."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bench.core.data import DataFile, checksum
+from bench.core.errors import UsageError
+from bench.core.execution import worker
+from bench.core.execution.cluster.needs import DATA, Cargo, Needs, equipment, mirrored
+from bench.core.execution.slots import Capacity
+from bench.core.planning.catalog import Method
+from bench.core.store import Store
+from bench.core.task import Call, Task
+
+if TYPE_CHECKING:
+    from bench.core.execution.cluster.workers import ClusterWorkers as ClusterWorkers
+
+
+def connect(
+    address: str | None, capacity: Capacity, limit: int | None
+) -> AbstractContextManager["ClusterWorkers | None"]:
+    if address is None:
+        return nullcontext()
+    try:
+        from bench.core.execution.cluster.workers import ClusterWorkers
+    except ModuleNotFoundError as error:
+        raise UsageError("--scheduler needs Dask; run pip install '.[cluster]' in the source of trustbench") from error
+    return ClusterWorkers(address, capacity, limit)
+
+
+def brief(
+    cluster: "ClusterWorkers",
+    tasks: list[Task],
+    methods: list[Method],
+    store: Store,
+    checksums: Mapping[str, str],
+    probe: str,
+    card: str,
+) -> None:
+    targets = {task.run for task in tasks} | {call.target for task in tasks for call in task.calls.values()}
+    called = [method for method in methods if method.plugin.target in targets and not method.problem]
+    equipped = {method.plugin.target: equipment(method.description.declaration.files) for method in called}
+    needs = Needs(
+        targets=(worker.__name__, *sorted(targets)),
+        packages=tuple(sorted({"trustbench", *(method.plugin.package for method in called)})),
+        equipped={target: files for target, files in equipped.items() if files},
+        checksums=dict(checksums),
+        probe=probe,
+        card=card,
+    )
+    cargo = {repr(Call(method.plugin.target, method.params)): list(_cargo(method)) for method in called}
+    cluster.require(needs, store, lambda call: cargo.get(repr(call), []))
+
+
+def _cargo(method: Method) -> Iterator[Cargo]:
+    assert isinstance(method.files, dict)
+    for given in method.paths:
+        yield Cargo(mirrored(given), Path(given), method.files[given], given)
+    for file in method.description.declaration.files:
+        if isinstance(file, DataFile):
+            source = file.fetch()
+            yield Cargo(f"{DATA}/{file.path}", source, checksum(source) if file.copies else method.files[file.path])
+        elif not Path(file).is_absolute():
+            yield Cargo(mirrored(file), Path(file), checksum(Path(file)))

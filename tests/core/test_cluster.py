@@ -1,0 +1,148 @@
+"""`--scheduler` against a real scheduler and workers, which share no disk with the run."""
+
+import os
+import socket
+
+import psutil
+import pytest
+
+from tests.core.cluster import Cluster
+from tests.core.lab import HANG_SECONDS, ended, eventually
+
+pytest.importorskip("distributed", reason="needs the extra `cluster`")
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+
+METHODS = """
+    import os, pathlib, time
+    import numpy as np
+    import bench
+
+    PUBLIC = bench.DataFile("toy/public.txt", "")
+    KNOWN = bench.DataFile("toy/known.txt", "")
+
+    @bench.declare(files=[PUBLIC, KNOWN, pathlib.Path("offset.txt")])
+    def public():
+        return np.loadtxt(PUBLIC.fetch()) + np.loadtxt(KNOWN.fetch()) + np.loadtxt("offset.txt")
+
+    @bench.declare(files=[pathlib.Path(__file__).with_name("weights.txt")])
+    def sized(margins, folder=""):
+        return margins + sum(path.stat().st_size for path in pathlib.Path(folder).rglob("*.bin")) * 1e-8
+
+    def picky(margins, path=""):
+        raise ValueError(f"{path} is no good")
+
+    def stuck(margins):
+        if note := os.environ.get("TRAP"):
+            pathlib.Path(note + ".partial").write_text(str(os.getpid()))
+            os.rename(note + ".partial", note)
+            time.sleep(600)
+        return margins
+"""
+BIG = 9_000_000
+
+
+@pytest.fixture
+def cluster(lab, tmp_path_factory):
+    lab.install("extra", METHODS, dataset=["public"], defense=["sized", "picky", "stuck"])
+    lab.write("site-packages/extra/weights.txt", "1")
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        lab.env |= cluster.fenced(lab.site)
+        yield cluster
+
+
+def command(lab, address, *options):
+    return ["-m", "bench", "run", "--suite", "toy", "--out", lab.out, "--scheduler", address, *options]
+
+
+def test_files_and_results_move_once_and_deadlines_hold(lab, cluster, monkeypatch):
+    files = {"rows.txt": "0.5\n-0.1\n", "offset.txt": "0.1", "data/toy/public.txt": "-0.2\n0.3\n", "table/a/1.bin": "x"}
+    for name, text in (files | {"table/2.bin": "x" * BIG, "table/.hidden": "x", "data/toy/known.txt": "0.01"}).items():
+        lab.write(name, text)
+    lab.env["BENCH_DATA"] = str(lab.folder / "data")
+    monkeypatch.setenv("BENCH_DATA", lab.env["BENCH_DATA"])
+    own, trap = cluster.folder / "own" / "toy", cluster.folder / "trap"
+    own.mkdir(parents=True)
+    (own / "known.txt").write_text("0.01")
+    (own / "public.txt").write_text("7\n7\n")
+    address = cluster.scheduler()
+    cluster.install("one", lab)
+    cluster.worker("one", lab, address, "--nthreads", 2, BENCH_DATA=str(own.parent), TRAP=str(trap))
+
+    options = ["--seeds", 2, "--only", "dataset=rows.txt,public", "--only", "defense=sized,picky"]
+    options += ["--set", f"sized.folder={lab.folder / 'table'}", "--set", f"picky.path={lab.folder / 'rows.txt'}"]
+    lab.python(*command(lab, address, *options), status=1)
+    remote, moved = lab.csv, lab.facts["hardware"]["cluster"]
+    assert lab.statuses("defense") == {"none": {"ok"}, "sized": {"ok"}, "picky": {"failed"}}
+    assert (moved["workers"], moved["places"]) == (1, 2)
+    assert moved["sent_bytes"] == BIG + sum(map(len, files.values()))
+    lab.run("toy", *options, "--fresh", status=1)
+    assert lab.csv == remote
+
+    # Two stored models and the data set are sent once each, however many tasks read them.
+    lab.run("toy", "--size", "smoke", "--only", "defense=none")
+    lab.python(*command(lab, address, "--seeds", 2, "--only", "defense=stuck", "--timeout", 1), status=1)
+    assert 2 * 200 * 8 < lab.facts["hardware"]["cluster"]["sent_bytes"] < 3 * 200 * 8
+    assert lab.statuses("defense") == {"none": {"ok"}, "stuck": {"timeout"}}
+    assert {row["reason"] for row in lab.rows(status="timeout")} == {
+        "model 'plain', defense 'stuck': stopped after 1 s"
+    }
+    assert ended(int(trap.read_text()))
+
+    trap.unlink()
+    with lab.start(*command(lab, address, "--only", "defense=stuck")) as run:
+        try:
+            assert eventually(trap.exists)
+            assert cluster.stations()
+        finally:
+            run.kill()
+    assert eventually(lambda: ended(int(trap.read_text())) and not cluster.stations())
+
+
+def test_a_killed_a_refused_and_a_late_worker_change_no_byte(lab, cluster):
+    options = ["--seeds", 2, "--only", "defense=stuck,sized", "--set", "sized.folder=table"]
+    lab.write("table/1.bin", "x")
+    address, trap = cluster.scheduler(), cluster.folder / "trap"
+    for name in ("doomed", "other", "late"):
+        cluster.install(name, lab)
+    other = cluster.folder / "other" / "site-packages"
+    (other / "extra" / "weights.txt").write_text("2")
+    alone = ["--nthreads", 1, "--no-nanny"]
+    with lab.start(*command(lab, address, *options)) as run:
+        try:
+            assert "has no workers; waiting" in run.stderr.readline()
+            doomed = cluster.worker("doomed", lab, address, *alone, TRAP=str(trap))
+            assert eventually(trap.exists)
+            family = [psutil.Process(run.pid), *psutil.Process(run.pid).children(recursive=True)]
+            assert not [one for process in family for one in process.net_connections() if one.status == "LISTEN"]
+            cluster.worker("other", lab, address, *alone)
+            assert "is refused: the files that extra:sized declares are missing or differ" in run.stderr.readline()
+            cluster.worker("late", lab, address, *alone)
+            assert eventually(lambda: any(path.is_relative_to(cluster.folder / "late") for path in cluster.stations()))
+            doomed.kill()
+            _, errors = run.communicate(timeout=HANG_SECONDS)
+        finally:
+            run.kill()
+    assert run.returncode == 0, errors
+    assert "left; its tasks go to others" in errors
+    assert eventually(lambda: ended(int(trap.read_text())))
+    remote = lab.csv
+    lab.run("toy", *options, "--fresh")
+    assert lab.csv == remote
+
+    # Now the run differs from both workers.
+    lab.write("site-packages/toylab/stages.py", (lab.site / "toylab" / "stages.py").read_text() + "import shelf\n")
+    lab.write("site-packages/shelf.py", "")
+    lab.register("shelf", {}, version="2.0")
+    errors = lab.python(*command(lab, address), status=2).stderr
+    assert "no worker of the cluster can be used; tcp://127.0.0.1:" in errors
+    assert "shelf is missing there and 2.0 here; the module toylab.stages is" in errors
+
+
+def test_an_address_without_a_scheduler_is_refused(lab, cluster):
+    for address in ["", "localhost", "inproc://a/1/2"]:
+        assert "takes an address such as" in lab.run("toy", "--scheduler", address, status=2).stderr
+    lab.env["DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"] = "0.2s"
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        assert f"cannot use the scheduler at {address}" in lab.python(*command(lab, address), status=2).stderr
