@@ -17,5 +17,6 @@ if TYPE_CHECKING:
     from bench.core.errors import Unavailable as Unavailable
     from bench.core.errors import UsageError as UsageError
     from bench.core.hooks import hookimpl as hookimpl
+    from bench.core.oracle import Oracle as Oracle
 else:
     __getattr__, __dir__ = lazy_exports(__name__)

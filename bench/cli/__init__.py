@@ -5,9 +5,11 @@ from importlib.metadata import EntryPoint
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from bench.cli.data import data
 from bench.cli.listing import list_command
+from bench.cli.new import new
 from bench.cli.report import report
 from bench.cli.run import run
 from bench.core.discovery.registry import Registry
@@ -34,12 +36,18 @@ class _Commands(click.Group):
             raise click.ClickException(f"the command {name!r} cannot be imported: {error}") from error
         return command
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+    def _summaries(self) -> list[tuple[str, str]]:
         sources = Sources()
-        rows = [(name, command.get_short_help_str(80)) for name, command in self.commands.items()]
-        rows += [(name, sources.summary(point.module, point.attr)) for name, point in sorted(self._installed.items())]
+        own = [(name, command.get_short_help_str(80)) for name, command in self.commands.items()]
+        return own + [(name, sources.summary(p.module, p.attr)) for name, p in sorted(self._installed.items())]
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(rows)
+            formatter.write_dl(self._summaries())
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        commands = [CompletionItem(name, help=text) for name, text in self._summaries() if name.startswith(incomplete)]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -49,7 +57,9 @@ class _Commands(click.Group):
             ctx.exit(2 if isinstance(error, UsageError) else 1)
 
 
-@click.group(cls=_Commands, commands=[run, list_command, report, data], context_settings={"max_content_width": 110})
+@click.group(
+    cls=_Commands, commands=[run, list_command, report, data, new], context_settings={"max_content_width": 110}
+)
 @click.help_option("-h", "--help")
 @click.version_option(package_name="trustbench")
 def main() -> None:

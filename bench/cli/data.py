@@ -4,6 +4,8 @@ import json
 
 import click
 
+from bench.cli import completion
+
 
 @click.group()
 def data() -> None:
@@ -11,8 +13,8 @@ def data() -> None:
 
 
 @data.command()
-@click.argument("domain")
-@click.argument("dataset", metavar="NAME|PATH")
+@click.argument("domain", shell_complete=completion.domains)
+@click.argument("dataset", metavar="NAME|PATH", shell_complete=completion.datasets)
 @click.option("--set", "options", multiple=True, metavar="OPTION=VALUE", help="Set an option of the reader.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object.")
 def show(domain: str, dataset: str, options: tuple[str, ...], as_json: bool) -> None:

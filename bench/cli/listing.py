@@ -6,9 +6,11 @@ import sys
 
 import click
 
+from bench.cli import completion
+
 
 @click.command("list")
-@click.argument("kind", required=False)
+@click.argument("kind", required=False, shell_complete=completion.kinds)
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
 def list_command(kind: str | None, as_json: bool) -> None:
     """List the installed plugins, or those of one KIND, such as defense or suite."""

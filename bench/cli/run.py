@@ -5,13 +5,33 @@ from typing import Any
 
 import click
 
+from bench.cli import completion
+
 _INTERRUPTED = 130
 
 
 @click.command()
-@click.option("--suite", required=True, metavar="NAME|FILE.toml", help="An installed suite, or a suite file.")
-@click.option("--size", default="default", metavar="smoke|default|paper", help="One of the suite's sizes.")
-@click.option("--only", multiple=True, metavar="AXIS=A,B", help="Pick an axis's values; its baseline stays in.")
+@click.option(
+    "--suite",
+    required=True,
+    metavar="NAME|FILE.toml",
+    shell_complete=completion.suites,
+    help="An installed suite, or a suite file.",
+)
+@click.option(
+    "--size",
+    default="default",
+    metavar="smoke|default|paper",
+    shell_complete=completion.sizes,
+    help="One of the suite's sizes.",
+)
+@click.option(
+    "--only",
+    multiple=True,
+    metavar="AXIS=A,B",
+    shell_complete=completion.picks,
+    help="Pick an axis's values; its baseline stays in.",
+)
 @click.option(
     "--set", "values", multiple=True, metavar="KEY=VALUE", help="Set a setting, or a parameter as PLUGIN.NAME."
 )

@@ -49,6 +49,7 @@ class Domain:
         boards: Further kinds of board, as `module:function`.
         describe: `module:function` that turns a loaded data set into facts for `bench data show`.
         confidential: Keep plugins' output and exception texts, which may quote data, out of logs.
+        templates: The package that holds `<kind>.py` and `suite.toml`, which `bench new` starts from.
         devices: For each device besides the CPU that its stages can use, a `module:function` that returns
             the card's name or raises, as in `{"cuda": "torch.cuda:get_device_name"}`. It runs in a worker.
     """
@@ -59,6 +60,7 @@ class Domain:
     boards: Mapping[str, str] = field(default_factory=dict)
     describe: str = ""
     confidential: bool = False
+    templates: str = ""
     devices: Mapping[str, str] = field(default_factory=dict)
 
     def axis(self, name: str) -> Axis:

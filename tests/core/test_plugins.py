@@ -67,9 +67,23 @@ def test_a_plugin_that_cannot_be_imported_costs_only_its_cells(lab, source, erro
 def test_a_missing_extra_is_unavailable_and_says_how_to_get_it(lab):
     lab.write("site-packages/acme.py", "import no_such_library")
     lab.register("acme", {"toy.defense": {"heavy": "acme:heavy [gpu]"}})
+    with (lab.site / "acme-1.0.dist-info" / "METADATA").open("a") as file:
+        for line in ("no-such-library>=2; extra == 'gpu'", 'acme[base]; extra == "gpu"', "numpy; extra == 'base'"):
+            print("Requires-Dist:", line, file=file)
     lab.run("toy", "--size", "smoke")
     assert lab.statuses("defense")["heavy"] == {"unavailable"}
-    assert "pip install '.[gpu]'" in lab.rows(defense="heavy")[0]["reason"]
+    assert lab.rows(defense="heavy")[0]["reason"].endswith("acme[gpu], run pip install 'no-such-library>=2' numpy")
+
+
+def test_list_sees_libraries_that_are_imported_later(lab):
+    lab.write("site-packages/acme/__init__.py", "def light(margins): ...")
+    lab.write("site-packages/acme/late.py", "REQUIRES = ['no_such_library']\ndef late(margins): ...")
+    points = {"light": "acme:light [base]", "heavy": "acme:light [gpu]", "late": "acme.late:late"}
+    lab.register("acme", {"toy.defense": points})
+    with (lab.site / "acme-1.0.dist-info" / "METADATA").open("a") as file:
+        file.write("Requires-Dist: no-such-library; extra == 'gpu'\nRequires-Dist: numpy; extra == 'base'\n")
+    entries = json.loads(lab.bench("list", "defense", "--json").stdout)
+    assert [entry["name"] for entry in entries if entry["package"] == "acme" and entry["available"]] == ["light"]
 
 
 def test_two_plugins_of_one_name_are_an_error_but_two_kinds_may_share_one(lab):

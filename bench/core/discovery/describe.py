@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from bench.core.declare import Declaration, declaration_of
+from bench.core.discovery.extras import install_hint
 from bench.core.domain import Setting
 from bench.core.errors import ContractError, Unavailable, unknown
 from bench.core.job import Job
@@ -25,8 +26,8 @@ def describe(job: Job) -> Description:
     try:
         function = pkgutil.resolve_name(job["target"])
     except ModuleNotFoundError as error:
-        if job["install"]:
-            raise Unavailable(f"{error.name} is missing; {job['install']}") from error
+        if job["extras"]:
+            raise Unavailable(f"{error.name} is missing; {install_hint(job['package'], job['extras'])}") from error
         raise ContractError(f"it cannot be imported: {error}") from error
     except Exception as error:
         raise ContractError(f"it cannot be imported: {type(error).__name__}: {error}") from error

@@ -4,8 +4,10 @@ import contextlib
 import json
 import tomllib
 import zlib
+from functools import cache
 from typing import Any, TypedDict
 
+from bench.core.discovery.extras import are_installed
 from bench.core.discovery.registry import KINDS, Plugin, Registry
 from bench.core.discovery.source import Sources
 from bench.core.errors import UsageError, unknown
@@ -22,7 +24,7 @@ class Entry(TypedDict):
 
 
 def list_plugins(kind: str | None = None) -> list[Entry]:
-    """Installed plugins. `available` says that the libraries which a plugin's module imports are there."""
+    """Installed plugins. `available` says that a plugin's extras, and what its module imports, are there."""
     if kind is not None and kind not in KINDS:
         raise unknown("kind", kind, KINDS)
     plugins = [plugin for plugin in Registry().plugins if kind in (None, plugin.kind)]
@@ -37,6 +39,7 @@ class _Reader:
 
     def __init__(self) -> None:
         self._sources = Sources()
+        self._has_extras = cache(are_installed)
         self._path = cache_folder() / "listing.json"
         self._kept: dict[str, Any] = {}
         self._new: dict[str, Any] = {}
@@ -51,7 +54,7 @@ class _Reader:
             name=plugin.name,
             summary=summary,
             package=plugin.package,
-            available=available,
+            available=available and self._has_extras(plugin.package, plugin.extras),
         )
 
     def save(self) -> None:

@@ -6,6 +6,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from bench.core.discovery.extras import install_hint
 from bench.core.discovery.source import Sources
 from bench.core.errors import BenchError, Unavailable, UsageError, unknown
 
@@ -19,6 +20,7 @@ class Plugin(NamedTuple):
     """An entry point in the group `bench.<domain>.<kind>`.
 
     A suite's `target` is the package that holds `<name>.toml`; any other is `module:function`.
+    `extras` are those of its package that it needs, named as in `module:function [extra]`.
     """
 
     domain: str
@@ -31,16 +33,12 @@ class Plugin(NamedTuple):
     def __str__(self) -> str:
         return f"{self.kind} {self.name!r} from package {self.package}"
 
-    @property
-    def install_hint(self) -> str:
-        """How to get the extras that its entry point names, as in `module:function [extra]`."""
-        return f"run pip install '.[{','.join(self.extras)}]' in the source of {self.package}" if self.extras else ""
-
     def load(self) -> Any:
         try:
             return pkgutil.resolve_name(self.target)
         except ModuleNotFoundError as error:
-            raise Unavailable(f"{self}: {error.name} is missing; {self.install_hint or 'install it'}") from error
+            hint = install_hint(self.package, self.extras) if self.extras else "install it"
+            raise Unavailable(f"{self}: {error.name} is missing; {hint}") from error
 
     def suite_file(self) -> Path:
         spec = Sources().spec(self.target)

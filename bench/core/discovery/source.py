@@ -62,9 +62,13 @@ class Sources:
         return {parent for name in found for parent in lineage(name)}
 
     def requirements(self, module: str) -> list[str] | None:
-        """The top-level packages that the module always imports; None if it is missing or does not parse."""
+        """The top-level packages that the module always imports, or lists in `REQUIRES` for a later import.
+
+        None if it is missing or does not parse.
+        """
         body = self.tree(module).body
-        return sorted({lineage(name)[0] for node in body for name in self._imported(module, node)}) if body else None
+        names = [name for node in body for name in (*self._imported(module, node), *_required(node))]
+        return sorted({lineage(name)[0] for name in names}) if body else None
 
     def summary(self, module: str, name: str) -> str:
         """The first line of a definition's docstring, or else of its module's."""
@@ -141,6 +145,11 @@ def lineage(module: str) -> list[str]:
     """`a.b.c` gives `a`, `a.b` and `a.b.c`: what importing it runs."""
     parts = module.split(".")
     return [".".join(parts[: end + 1]) for end in range(len(parts))]
+
+
+def _required(node: ast.stmt) -> list[str]:
+    listed = isinstance(node, ast.Assign) and getattr(node.targets[0], "id", "") == "REQUIRES"
+    return [str(part.value) for part in ast.walk(node) if isinstance(part, ast.Constant)] if listed else []
 
 
 def _statements(node: ast.AST, typing: bool) -> Iterator[ast.AST]:

@@ -111,7 +111,7 @@ class Catalog:
             self.methods[kind, name] = Method(name, plugin, code, description, broken, params)
 
     def _task(self, plugin: Plugin) -> Task:
-        values = {"target": plugin.target, "kind": plugin.kind, "install": plugin.install_hint}
+        values = {"target": plugin.target, "kind": plugin.kind, "package": plugin.package, "extras": plugin.extras}
         # Declared paths are usually relative to the plugin's file, so its place counts too.
         place = self._fingerprints.place(plugin.target)
         key = digest(self._fingerprints.of(_DESCRIBE), self._fingerprints.of(plugin.target), place, values)

@@ -21,10 +21,10 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from torch_geometric.utils import scatter
 
+from bench.core.discovery.extras import install_hint
 from bench.core.errors import Unavailable
 from bench.plugins.graph.graph import Graph
 
-INSTALL = "run pip install '.[deeprobust]' in the source of trustbench, then pip install --no-deps deeprobust==0.2.11"
 _STAND_INS: dict[str, tuple[str, dict[str, Any]]] = {
     "torch_scatter": ("torch_scatter", {"scatter_add": partial(scatter, reduce="sum")}),
     "torch_sparse": ("deeprobust.graph.global_attack.prbcd", {"PRBCD": None}),
@@ -45,7 +45,8 @@ def deeprobust_graph() -> Any:
             import deeprobust.graph.global_attack
             import deeprobust.graph.targeted_attack
     except ModuleNotFoundError as error:
-        raise Unavailable(f"{error.name} is missing; {INSTALL}") from error
+        hint = f"{install_hint('trustbench', ['deeprobust'])}, then pip install --no-deps deeprobust==0.2.11"
+        raise Unavailable(f"{error.name} is missing; {hint}") from error
     finally:
         for name in stand_ins:
             del sys.modules[name]

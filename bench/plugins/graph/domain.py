@@ -98,5 +98,6 @@ DOMAIN = Domain(
         "beta": Setting(0.02, (0, 1)),
     },
     boards={kind: f"{_BOARDS}.{kind}:{kind}" for kind in ("adaptive", "controls", "defenses")},
+    templates="bench.plugins.graph.templates",
     describe="bench.plugins.graph.graph:describe",
 )

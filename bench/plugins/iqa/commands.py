@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from bench.core.discovery.extras import install_hint
 from bench.core.errors import Unavailable
 from bench.core.values import parse_assignment
 
@@ -91,7 +92,7 @@ def _needing_the_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise Unavailable(f"{error.name} is missing; run pip install '.[iqa]' in the source of trustbench") from error
+        raise Unavailable(f"{error.name} is missing; {install_hint('trustbench', ['iqa'])}") from error
 
 
 def _parsed(values: tuple[str, ...]) -> dict[str, str]:

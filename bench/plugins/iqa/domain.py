@@ -140,5 +140,6 @@ DOMAIN = Domain(
         kind: f"bench.plugins.iqa.boards.{kind}:{kind}"
         for kind in ("grid", "defenses", "examples", "published", "race", "transfer")
     },
+    templates="bench.plugins.iqa.templates",
     describe="bench.plugins.iqa.stages.prepare:describe",
 )

@@ -8,6 +8,8 @@ from bench.plugins.graph.edit import Edit
 from bench.plugins.graph.poisoning.contract import Exposed, poisoning_attack
 from bench.plugins.graph.poisoning.surrogate import surrogate
 
+REQUIRES = ["deeprobust"]
+
 
 @poisoning_attack()
 def dice(exposed: Exposed, rng: np.random.Generator) -> Edit:

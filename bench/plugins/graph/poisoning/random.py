@@ -7,6 +7,8 @@ from bench.plugins.graph.deeprobust_support import adjacency_of, deeprobust_grap
 from bench.plugins.graph.edit import Edit
 from bench.plugins.graph.poisoning.contract import Exposed, poisoning_attack
 
+REQUIRES = ["deeprobust"]
+
 
 @poisoning_attack(control="")
 def random_poison(exposed: Exposed, rng: np.random.Generator) -> Edit:
