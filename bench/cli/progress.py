@@ -67,8 +67,9 @@ class Progress:
     def bench_run_started(self, tasks: list[Task], jobs: int, blocked: list[Outcome]) -> None:
         for outcome in blocked if tasks else ():
             self._announce(outcome)
+        self._done = 0
         self._left, self._total, self._shown = TimeLeft(tasks, jobs), len(tasks), time.monotonic()
-        self._bar.update(self._row, total=len(tasks), description=f"{len(tasks):,} tasks")
+        self._bar.update(self._row, total=len(tasks), completed=0, description=f"{len(tasks):,} tasks")
 
     @hookimpl
     def bench_task_finished(self, task: Task) -> None:

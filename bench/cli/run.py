@@ -66,12 +66,13 @@ def run(only: tuple[str, ...], values: tuple[str, ...], dry_run: bool, **options
     The exit status is 1 if a cell failed or timed out, and 2 for a wrong call or bad input.
     """
     from bench.cli.progress import Progress, summarise
+    from bench.core.planning.points import split_list
     from bench.core.runner import Request, preview, run_suite
     from bench.core.values import parse_assignment
 
     picks: dict[str, list[str]] = {}
     for axis, listed in (parse_assignment(text, "--only") for text in only):
-        picks.setdefault(axis, []).extend(filter(str.strip, listed.split(",")))
+        picks.setdefault(axis, []).extend(split_list(listed))
     request = Request(only=picks, set=dict(parse_assignment(text, "--set") for text in values), **options)
     if dry_run:
         for stage, counts in preview(request).items():

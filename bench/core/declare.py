@@ -34,6 +34,11 @@ class Measure:
         if self.side not in ("defender", "attacker"):
             raise ValueError(f"side must be 'defender' or 'attacker', not {self.side!r}")
 
+    def sign(self, kind: str) -> int:
+        """+1 if a higher value is better for plugins of that kind, −1 if a lower one is, else 0."""
+        side = "attacker" if kind == "attack" else "defender"
+        return {"higher": 1, "lower": -1, "neither": 0}[self.better] * (1 if side == self.side else -1)
+
 
 @dataclass(frozen=True)
 class Score:

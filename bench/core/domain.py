@@ -48,6 +48,8 @@ class Domain:
             scores it, and through it every earlier stage.
         boards: Further kinds of board, as `module:function`.
         describe: `module:function` that turns a loaded data set into facts for `bench data show`.
+        validation: What methods can be tuned on, such as "validation nodes". With it, `subjects` must
+            keep the test data from every cell that is `validating`.
         confidential: Keep plugins' output and exception texts, which may quote data, out of logs.
         templates: The package that holds `<kind>.py` and `suite.toml`, which `bench new` starts from.
         devices: For each device besides the CPU that its stages can use, a `module:function` that returns
@@ -59,6 +61,7 @@ class Domain:
     settings: Mapping[str, Setting] = field(default_factory=dict)
     boards: Mapping[str, str] = field(default_factory=dict)
     describe: str = ""
+    validation: str = ""
     confidential: bool = False
     templates: str = ""
     devices: Mapping[str, str] = field(default_factory=dict)

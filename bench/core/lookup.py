@@ -7,15 +7,20 @@ from typing import Any, NamedTuple
 from bench.core.declare import Declaration, declaration_of
 from bench.core.discovery.describe import checked_options
 from bench.core.discovery.registry import Plugin, Registry
+from bench.core.planning import points
 from bench.core.planning.suite import axis_values
 
 
 class Loaded(NamedTuple):
-    """`plugin` is None for a function that was handed over, and `path` is the file that a reader stands for."""
+    """`plugin` is None for a function that was handed over, and `path` is the file that a reader stands for.
+
+    `fixed` holds the parameters of a label such as `jaccard(threshold=0.05)`.
+    """
 
     function: Callable[..., Any]
     plugin: Plugin | None = None
     path: str = ""
+    fixed: Mapping[str, Any] = {}
 
     @property
     def declared(self) -> Declaration:
@@ -24,7 +29,7 @@ class Loaded(NamedTuple):
     def bound(self, options: Mapping[str, Any] | None = None) -> Callable[..., Any]:
         """The function with its parameters checked and filled in."""
         given = {"path": self.path} if self.path else {}
-        return partial(self.function, **given | checked_options(self.function, options or {}))
+        return partial(self.function, **given | checked_options(self.function, {**self.fixed, **(options or {})}))
 
 
 def load_plugin(domain_name: str, axis: str, value: object) -> Loaded:
@@ -33,6 +38,7 @@ def load_plugin(domain_name: str, axis: str, value: object) -> Loaded:
         return Loaded(value)
     registry = Registry()
     domain = registry.domain(domain_name)
-    (name,) = axis_values(domain, axis, value, registry, domain_name)
+    (label,) = axis_values(domain, axis, value, registry, domain_name)
+    name, fixed = points.parse(label)
     plugin = registry.for_value(domain_name, domain.axis(axis), name)
-    return Loaded(plugin.load(), plugin, "" if plugin.name == name else name)
+    return Loaded(plugin.load(), plugin, "" if plugin.name == name else name, fixed)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bench.core import verdict
 from bench.core.discovery.registry import Registry
+from bench.core.execution.execute import Executor
 from bench.core.hooks import hook_relay
 from bench.core.planning.prepare import Plan, prepare
 from bench.core.planning.request import Request as Request
@@ -15,7 +16,7 @@ from bench.core.report import provenance
 from bench.core.report.collect import collect
 from bench.core.report.publish import publish
 from bench.core.results import Results
-from bench.core.task import DONE, Status
+from bench.core.task import DONE, Status, Task
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Finished:
 
 def preview(request: Request) -> dict[str, Counter[str]]:
     """For each stage, how many tasks would be computed, are `cached`, or are blocked with a status."""
-    with prepare(request, Registry()) as plan:
+    with prepare(request, Registry(), run_trials=None) as plan:
         pending = set(plan.pending)
         counts: dict[str, Counter[str]] = {}
         for task in plan.tasks:
@@ -41,12 +42,14 @@ def run_suite(request: Request, listeners: Iterable[object] = ()) -> Finished:
     started = time.perf_counter()
     registry = Registry()
     hooks = hook_relay(registry, listeners)
-    with prepare(request, registry) as plan:
-        blocked = dict.fromkeys(goal.outcome for goal in plan.goals if goal.outcome not in (None, DONE))
-        hooks.bench_run_started(tasks=plan.pending, jobs=plan.capacity.jobs, blocked=list(blocked))
-        plan.executor.run(
-            plan.pending, plan.suite.timeout, lambda task, ran: hooks.bench_task_finished(task=task, ran=ran)
-        )
+
+    def run(executor: Executor, tasks: list[Task], timeout: float, jobs: int, goals: Iterable[Task] = ()) -> None:
+        blocked = dict.fromkeys(goal.outcome for goal in goals if goal.outcome not in (None, DONE))
+        hooks.bench_run_started(tasks=tasks, jobs=jobs, blocked=list(blocked))
+        executor.run(tasks, timeout, lambda task, ran: hooks.bench_task_finished(task=task, ran=ran))
+
+    with prepare(request, registry, run) as plan:
+        run(plan.executor, plan.pending, plan.suite.timeout, plan.capacity.jobs, plan.goals)
     results = _results(plan, started)
     hooks.bench_run_finished(results=results)
     folder = request.folder(plan.suite.name, standard=not results.run["departures"])
@@ -57,6 +60,7 @@ def run_suite(request: Request, listeners: Iterable[object] = ()) -> Finished:
 def _results(plan: Plan, started: float) -> Results:
     axes, records = collect(plan.goals, plan.store, plan.methods, plan.domain)
     run = provenance.manifest(plan, axes, time.perf_counter() - started)
-    outcomes = [task.outcome for task in plan.pending if task.outcome] + [m.broken for m in plan.methods if m.broken]
+    outcomes = [task.outcome for task in (*plan.tried, *plan.pending) if task.outcome]
+    outcomes += [method.broken for method in plan.methods if method.broken]
     tracebacks = {outcome.reason: outcome.traceback for outcome in outcomes if outcome.traceback}
     return verdict.seal(Results(run, records, tracebacks))

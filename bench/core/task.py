@@ -40,6 +40,7 @@ class Task:
 
     `values` holds the axes and settings that it depends on, and `label` names the plugins that it
     adds to its inputs'. `outcome` is set once it is known, which for a blocked task is at planning.
+    `rows` holds the same values for each row of results that it scores, with methods under their labels.
     """
 
     key: str
@@ -50,6 +51,7 @@ class Task:
     inputs: dict[str, "Task | list[Task]"] = field(default_factory=dict)
     seed: int | None = None
     outcome: Outcome | None = None
+    rows: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def stage(self) -> str:

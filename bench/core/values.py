@@ -23,7 +23,7 @@ def coerce(name: str, value: Any, setting: Setting) -> Any:
     """`value` in the type of the setting's default. Text from a command line is read as TOML."""
     expected = list if isinstance(setting.default, tuple) else type(setting.default)
     if isinstance(value, str) and expected is not str:
-        value = _read_toml(value)
+        value = read_toml(value)
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, tuple):
@@ -51,7 +51,7 @@ def spell(value: Any) -> str:
     return str(value)
 
 
-def _read_toml(text: str) -> Any:
+def read_toml(text: str) -> Any:
     spelled = text.lower() if text.lower() in ("true", "false") else "0" + text if text.startswith(".") else text
     try:
         return tomllib.loads(f"value = {spelled}")["value"]

@@ -1,6 +1,6 @@
 """Hands the values of `--set` and of a suite's `[set]` to the domain and to plugins."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from bench.core.discovery.registry import Plugin
@@ -29,10 +29,10 @@ def assign(values: Mapping[str, Any], domain: Domain, plugins: Plugins, catalog:
     for key, value in values.items():
         owner, _, name = key.rpartition(".")
         if owner:
-            for found in _owners(owner, key, plugins):
-                if (known := keywords(plugins[found])) is not None and name not in known:
-                    raise UsageError(f"{plugins[found]}: {unknown('parameter', name, known)}")
-                parameters.append((*found, name, value))
+            found = owner_of(key, plugins.values())
+            if (known := keywords(found)) is not None and name not in known:
+                raise UsageError(f"{found}: {unknown('parameter', name, known)}")
+            parameters += [(*place, name, value) for place, plugin in plugins.items() if plugin == found]
         elif name in settings:
             settings[name] = coerce(name, value, domain.settings[name])
         else:
@@ -43,12 +43,12 @@ def assign(values: Mapping[str, Any], domain: Domain, plugins: Plugins, catalog:
     return settings
 
 
-def _owners(owner: str, key: str, plugins: Plugins) -> list[tuple[Axis, str]]:
-    found = {
-        value: plugin for value, plugin in plugins.items() if owner in (plugin.name, f"{plugin.kind}.{plugin.name}")
-    }
+def owner_of(key: str, plugins: Iterable[Plugin]) -> Plugin:
+    """The plugin that `[kind.]plugin.parameter` belongs to."""
+    owner, known = key.rpartition(".")[0], set(plugins)
+    found = [plugin for plugin in known if owner in (plugin.name, f"{plugin.kind}.{plugin.name}")]
     if not found:
-        raise UsageError(f"{key}: {unknown('plugin', owner, {plugin.name for plugin in plugins.values()})}")
-    if len(kinds := sorted({plugin.kind for plugin in found.values()})) > 1:
+        raise UsageError(f"{key}: {unknown('plugin', owner, {plugin.name for plugin in known})}")
+    if len(kinds := sorted({plugin.kind for plugin in found})) > 1:
         raise UsageError(f"{key} is ambiguous; write {' or '.join(f'{kind}.{key}' for kind in kinds)}")
-    return list(found)
+    return found[0]

@@ -2,19 +2,22 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from bench.core.data import DataFile, checksum
+from bench.core.declare import Measure
 from bench.core.discovery.describe import Description
 from bench.core.discovery.fingerprint import Fingerprints
 from bench.core.discovery.registry import Plugin, Registry
 from bench.core.domain import Axis
 from bench.core.errors import Unavailable, UsageError, unknown
 from bench.core.execution.execute import Executor, outstanding
+from bench.core.execution.scores import measures_of
 from bench.core.execution.slots import IMPORT_SECONDS
+from bench.core.planning import points
 from bench.core.store import Store, digest
 from bench.core.task import Outcome, Status, Task
 from bench.core.values import coerce
@@ -32,6 +35,20 @@ class Method:
     description: Description
     broken: Outcome | None
     params: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def base(self) -> str:
+        """Its name without the parameters of a point, which is all that a task knows of it."""
+        return points.plugin_of(self.name)
+
+    @cached_property
+    def measures(self) -> dict[str, Measure]:
+        """What a metric gives, under the names that its rows have."""
+        given = measures_of(self.base, self.description.declaration) if self.plugin.kind == "metric" else {}
+        return {self.labelled(name): measure for name, measure in given.items()}
+
+    def labelled(self, measure: str) -> str:
+        return measure + self.name.removeprefix(self.base)
 
     @cached_property
     def paths(self) -> list[str]:
@@ -71,7 +88,7 @@ class Method:
         settings = self.description.parameters
         if parameter not in settings:
             raise UsageError(f"{self.plugin}: {unknown('parameter', parameter, settings)}")
-        self.params[parameter] = coerce(f"{self.name}.{parameter}", value, settings[parameter])
+        self.params[parameter] = coerce(f"{self.base}.{parameter}", value, settings[parameter])
         if self.params[parameter] == settings[parameter].default:
             del self.params[parameter]
 
@@ -89,8 +106,15 @@ class Catalog:
         self._executor = executor
 
     def method(self, axis: Axis, name: str) -> Method:
+        """A point starts from its plugin's parameters, so `--set` must have been applied."""
         if (axis.kind, name) not in self.methods:
-            self.add([(axis, name)])
+            base, parameters = points.parse(name)
+            self.add([(axis, base)])
+            if parameters:
+                plain = self.methods[axis.kind, base]
+                point = self.methods[axis.kind, name] = replace(plain, name=name, params=dict(plain.params))
+                for parameter, value in parameters.items():
+                    point.override(parameter, value)
         return self.methods[axis.kind, name]
 
     def add(self, wanted: Iterable[tuple[Axis, str]]) -> None:
@@ -100,6 +124,8 @@ class Catalog:
             for axis, name in wanted
             if axis.kind and name and (axis.kind, name) not in self.methods
         }
+        if not plugins:
+            return
         tasks = {plugin: self._task(plugin) for plugin in plugins.values()}
         self._executor.run(outstanding(tasks.values(), self._store), IMPORT_SECONDS)
         for (kind, name), plugin in plugins.items():

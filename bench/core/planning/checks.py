@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from bench.core.discovery.registry import Registry
 from bench.core.domain import Domain
 from bench.core.errors import UsageError, unknown
-from bench.core.execution.scores import measures_of
+from bench.core.planning import points
 from bench.core.planning.catalog import Catalog, Method
 from bench.core.planning.suite import Slice, Suite
 from bench.core.task import Task
@@ -19,7 +19,7 @@ def check_boards(suite: Suite, domain: Domain, registry: Registry, catalog: Cata
         return installed.union(*(method.description.declaration.also for method in catalog.methods.values()))
 
     for board in suite.boards:
-        for name in board.metrics:
+        for name in map(points.plugin_of, board.metrics):
             if name not in known():
                 catalog.add((domain.axis("metric"), other) for other in sorted(installed))
                 if name not in known() and not _has_broken_metric(catalog.methods.values()):
@@ -36,13 +36,13 @@ def check_rows(goals: list[Task], domain: Domain, methods: list[Method]) -> None
     """Two values in one row of results.csv would be averaged as if they were seeds."""
     owners: dict[str, Method] = {}
     for method in methods:
-        for name in measures_of(method.name, method.description.declaration) if method.plugin.kind == "metric" else ():
+        for name in method.measures:
             if (other := owners.setdefault(name, method)) is not method:
                 raise UsageError(f"{other.plugin} and {method.plugin} both give {name!r}; rename it in one of them")
     columns = ["metric", *(axis.name for axis in domain.axes), "seed"]
     rows: set[tuple[object, ...]] = set()
-    for task in goals:
-        if (row := tuple([task.values.get(name, "") for name in columns])) in rows:
+    for values in (row for task in goals for row in task.rows):
+        if (row := tuple([values.get(name, "") for name in columns])) in rows:
             place = ", ".join(f"{name} {value}" for name, value in zip(columns, row, strict=True) if value != "")
             raise UsageError(
                 f"two different tasks give the row with {place}: a stage reads an axis that it does not list "

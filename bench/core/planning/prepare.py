@@ -1,6 +1,6 @@
 """From a request to a plan. Everything that can be refused is refused here, before any work."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,12 +11,14 @@ from bench.core.domain import Domain
 from bench.core.errors import UsageError
 from bench.core.execution.execute import Executor, outstanding
 from bench.core.execution.slots import Capacity, LocalWorkers
-from bench.core.planning import checks, outside, remote, selection, shards
+from bench.core.planning import checks, outside, points, remote, selection, shards
 from bench.core.planning.assignments import assign
 from bench.core.planning.catalog import Catalog, Method
+from bench.core.planning.grids import Grids, cover_points, named
 from bench.core.planning.plan import Planner
 from bench.core.planning.request import Request
 from bench.core.planning.suite import Slice, Suite, load_suite
+from bench.core.planning.tuning import Tuner
 from bench.core.report.publish import check_destination
 from bench.core.store import Store, cache_folder
 from bench.core.task import Task
@@ -24,7 +26,10 @@ from bench.core.task import Task
 
 @dataclass(frozen=True)
 class Plan:
-    """`goals` are the tasks that give scores, and `pending` those of all `tasks` that must run."""
+    """`goals` are the tasks that give scores, and `pending` those of all `tasks` that must run.
+
+    `tried` are the tasks that were run to tune methods, and `tuning` says what was chosen.
+    """
 
     request: Request
     key: str
@@ -44,15 +49,31 @@ class Plan:
     tasks: list[Task]
     goals: list[Task]
     pending: list[Task]
+    tried: list[Task]
+    tuning: dict[str, Any]
+
+
+RunTrials = Callable[[Executor, list[Task], float, int], None]
+"""Gives tasks their outcomes, within a timeout for each and on a number of workers."""
+
+
+def run_quietly(executor: Executor, tasks: list[Task], timeout: float, jobs: int) -> None:
+    executor.run(tasks, timeout)
 
 
 @contextmanager
-def prepare(request: Request, registry: Registry) -> Iterator[Plan]:
-    """The workers that described the plugins live until the block ends, so that tasks need not import them again."""
+def prepare(request: Request, registry: Registry, run_trials: RunTrials | None = run_quietly) -> Iterator[Plan]:
+    """The workers that described the plugins live until the block ends, so that tasks need not import them again.
+
+    Tuning's trials are run here, since the tasks that follow depend on the choice. Without `run_trials`
+    they stay pending, and the plan can be counted but not run.
+    """
     written = load_suite(request.suite, request.size, registry)
     domain = registry.domain(written.domain)
     picks = selection.pick(request.only, written, domain, registry)
-    suite = selection.adjust(written, domain, picks, request.set, request.seeds, request.timeout)
+    grids = Grids(written, picks, domain, registry, request.set)
+    departures, picks = request.departures(written, picks, registry), grids.rows(picks)
+    suite = selection.adjust(grids.expand(written), domain, picks, request.set, request.seeds, request.timeout)
     capacity = Capacity.choose(request.jobs, request.device)
     if capacity.device not in ("cpu", *domain.devices):
         raise UsageError(f"the domain {suite.domain!r} cannot compute on {capacity.device}; use --device cpu")
@@ -60,14 +81,8 @@ def prepare(request: Request, registry: Registry) -> Iterator[Plan]:
         check_destination(request.folder(suite.name, standard))
     joining = outside.candidates(suite, domain, registry, picks)
     # The suite's own parameters may name plugins that the user's picks leave out.
-    products = [*written.slices, *suite.slices]
-    named = [(domain.axis(axis), value) for axes in products for axis in axes for value in axes[axis]]
-    implied = [(axis, value) for axis in domain.axes for value in (axis.default, axis.baseline) if value]
-    plugins = {
-        (axis, value): registry.for_value(suite.domain, axis, value)
-        for axis, value in dict.fromkeys([*named, *implied, *joining])
-        if axis.kind and value
-    }
+    listed = [(axis, points.plugin_of(value)) for axis, value in named([*written.slices, *suite.slices], domain)]
+    plugins = {(axis, value): registry.for_value(suite.domain, axis, value) for axis, value in [*listed, *joining]}
     store = Store(cache_folder())
     fingerprints = Fingerprints(store)
     with (
@@ -80,24 +95,43 @@ def prepare(request: Request, registry: Registry) -> Iterator[Plan]:
         catalog = Catalog(suite.domain, registry, store, fingerprints, executor)
         settings = assign(suite.set, domain, plugins, catalog)
         catalog.add(plugins)
-        suite = outside.join(suite, joining, catalog)
+        suite = grids.expand(outside.join(suite, joining, catalog))
+        grids.check(suite, catalog)
         checks.check_boards(suite, domain, registry, catalog)
-        planner = Planner(suite, domain, catalog, settings, fingerprints, (capacity.threads, capacity.device, card))
+        suite = cover_points(suite, domain, catalog)
+        tuner = Tuner(suite, domain, grids, registry, catalog, store)
+        planner = Planner(
+            suite, domain, catalog, tuner, settings, fingerprints, (capacity.threads, capacity.device, card)
+        )
         goals = planner.goals()
         methods = list(planner.used)
         checks.check_picks(picks, goals, suite, methods)
         checks.check_rows(goals, domain, methods)
+
+        def equipped(tasks: list[Task]) -> tuple[Executor, Capacity]:
+            if not cluster:
+                return executor, capacity
+            remote.brief(cluster, tasks, list(catalog.methods.values()), store, fingerprints.checksums, probe, card)
+            places = replace(capacity, jobs=cluster.places())
+            return Executor(cluster, store, capacity.device, domain.confidential), places
+
+        tried: list[Task] = []
+        while tuner.waiting:
+            if trials := outstanding(tuner.waiting, store, request.fresh):
+                if not run_trials:
+                    break
+                runner, places = equipped(trials)
+                run_trials(runner, trials, suite.timeout, places.jobs)
+                tried += trials
+            goals = planner.goals()
         key = shards.plan_key(goals)
         tasks = list(planner.tasks.values())
         if request.shard:
             goals = shards.share(goals, shards.Shard.parse(request.shard))
             needed = {task for goal in goals for task in shards.lineage(goal)}
             tasks = [task for task in tasks if task in needed]
-        pending = outstanding(goals, store, request.fresh)
-        if cluster:
-            remote.brief(cluster, pending, methods, store, fingerprints.checksums, probe, card)
-            executor = Executor(cluster, store, capacity.device, domain.confidential)
-            capacity = replace(capacity, jobs=cluster.places())
+        pending = outstanding([*tuner.waiting, *tuner.later, *goals], store, request.fresh)
+        executor, capacity = equipped(pending)
         yield Plan(
             request=request,
             key=key,
@@ -105,7 +139,7 @@ def prepare(request: Request, registry: Registry) -> Iterator[Plan]:
             suite=suite,
             domain=domain,
             picks=picks,
-            departures=request.departures(written, picks, registry),
+            departures=departures,
             settings=settings,
             methods=methods,
             libraries=fingerprints.libraries,
@@ -117,4 +151,6 @@ def prepare(request: Request, registry: Registry) -> Iterator[Plan]:
             tasks=tasks,
             goals=goals,
             pending=pending,
+            tried=tried,
+            tuning=tuner.record(),
         )

@@ -6,6 +6,7 @@ from typing import Any
 
 from bench.core.discovery.registry import Registry
 from bench.core.domain import Domain
+from bench.core.planning.points import plugin_of
 from bench.core.planning.suite import SEEDS, TIMEOUT, Slice, Suite, axis_values
 from bench.core.values import coerce
 
@@ -27,8 +28,16 @@ def adjust(
 
 
 def _narrow(slices: list[Slice], picks: Slice, domain: Domain) -> list[Slice]:
-    """A value stays in the slices that list it, and a value that none lists joins them all."""
+    """A value stays in the slices that list it, and a value that none lists joins them all.
+
+    A point that none lists goes where its plugin is.
+    """
     listed = {axis: {value for product in slices for value in product.get(axis, ())} for axis in picks}
+
+    def belongs(axis: str, value: str, own: list[str]) -> bool:
+        if value in listed[axis]:
+            return value in own
+        return plugin_of(value) in map(plugin_of, own) or plugin_of(value) not in map(plugin_of, listed[axis])
 
     def narrowed(product: Slice, everywhere: bool) -> Slice:
         result = dict(product)
@@ -38,7 +47,7 @@ def _narrow(slices: list[Slice], picks: Slice, domain: Domain) -> list[Slice]:
                 continue
             own = product.get(name, [] if axis.default is None else [axis.default])
             baseline = [axis.baseline] if axis.baseline and axis.baseline in own else []
-            kept = [value for value in picked if everywhere or value in own or value not in listed[name]]
+            kept = [value for value in picked if everywhere or belongs(name, value, own)]
             # A slice that leaves an axis to its default may not depend on it at all, so it is never emptied.
             result[name] = list(dict.fromkeys(baseline + kept)) or ([] if name in product else picked)
         return result

@@ -12,6 +12,7 @@ from typing import Any
 from bench.core.discovery.registry import Registry
 from bench.core.domain import Domain, Setting
 from bench.core.errors import UsageError, unknown
+from bench.core.planning import points
 from bench.core.values import coerce
 
 FORMAT = 1
@@ -19,11 +20,12 @@ MAX_BYTES = 1_000_000
 SUITE_NAME = r"\w[\w .()-]*"
 SEEDS = Setting(5, (1, 10_000))
 TIMEOUT = Setting(3600.0, (0.001, 1e7))
+_TRIALS = Setting(0, (0, 10_000))
 
 Slice = dict[str, list[str]]
 """The values of each axis in one product; `metric` is among them."""
 
-_SIZE_KEYS = {"seeds": int, "timeout": object, "axes": dict, "slices": list, "set": dict}
+_SIZE_KEYS = {"seeds": int, "timeout": object, "axes": dict, "slices": list, "set": dict, "grids": dict, "tune": dict}
 _KEYS = _SIZE_KEYS | {
     **dict.fromkeys(("name", "domain", "summary", "text"), str),
     "format": int,
@@ -51,8 +53,17 @@ class Board:
 
 
 @dataclass(frozen=True)
+class Tune:
+    """How the grids on one axis are searched. docs/suites.md explains the fields."""
+
+    metric: str
+    trials: int | None
+    at: dict[str, str]
+
+
+@dataclass(frozen=True)
 class Suite:
-    """A suite at one size. `set` holds settings, and parameters as `plugin.parameter`."""
+    """A suite at one size. `set` holds settings, and like `grids` parameters as `plugin.parameter`."""
 
     name: str
     domain: str
@@ -65,6 +76,8 @@ class Suite:
     optional: Slice
     slices: list[Slice]
     set: dict[str, Any]
+    grids: dict[str, list[Any]]
+    tune: dict[str, Tune]
     boards: list[Board]
 
 
@@ -94,8 +107,11 @@ def axis_values(domain: Domain, name: str, given: object, registry: Registry, do
                 text = axis.parse(text)
             except ValueError as error:
                 raise UsageError(f"{name} {text!r}: {error}") from error
-        elif not (axis.reader and _is_path(text, axis.kind, registry, domain_name)):
-            registry.find(axis.kind, text, domain_name)
+        else:
+            text, parameters = points.parse(text)
+            if not (axis.reader and _is_path(text, axis.kind, registry, domain_name)):
+                registry.find(axis.kind, text, domain_name)
+            text = points.label(text, parameters)
         values.append(text)
     if not values:
         raise UsageError(f"{name} has no values")
@@ -174,6 +190,7 @@ def _parse(document: dict[str, Any], stem: str, size: str, registry: Registry) -
     slices = [base | axes(table, f"slice {n}") for n, table in enumerate(sized.get("slices") or [{}], 1)]
     if not all("metric" in product for product in slices):
         raise UsageError("it lists no metric; add one such as metric = [...] under [axes] or in every slice")
+    tunes = [document.get("tune", {}), sizes[size].get("tune", {})]
     return Suite(
         name=name,
         domain=document["domain"],
@@ -186,6 +203,11 @@ def _parse(document: dict[str, Any], stem: str, size: str, registry: Registry) -
         optional=axes(document.get("optional", {}), "optional"),
         slices=slices,
         set=_dotted(document.get("set", {})) | _dotted(sizes[size].get("set", {})),
+        grids=_grids(_dotted(document.get("grids", {})) | _dotted(sizes[size].get("grids", {}))),
+        tune={
+            axis: _tune(axis, [table.get(axis, {}) for table in tunes], domain, axes)
+            for axis in dict.fromkeys(axis for table in tunes for axis in table)
+        },
         boards=[_board(table, n, domain, axes) for n, table in enumerate(document.get("boards", []), 1)],
     )
 
@@ -198,6 +220,36 @@ def _dotted(table: Mapping[str, Any], depth: int = 2) -> dict[str, Any]:
         else:
             flat[key] = value
     return flat
+
+
+def _grids(table: Mapping[str, Any]) -> dict[str, list[Any]]:
+    grids = {}
+    for key, values in table.items():
+        with _at(f"grids.{key}"):
+            if not ("." in key and isinstance(values, list) and values):
+                raise UsageError("a grid is written as plugin.parameter = [value, value, ...]")
+            grids[key] = list({points.spell(value): value for value in values}.values())
+    return grids
+
+
+def _tune(axis: str, tables: list[object], domain: Domain, axes: Callable[[object, str], Slice]) -> Tune:
+    with _at(f"tune.{axis}"):
+        if domain.axis(axis).kind != axis or axis in ("dataset", "metric"):
+            raise UsageError("only methods can be tuned; a data set's or a metric's grid is shown as labelled rows")
+        if not domain.validation:
+            raise UsageError(
+                "this domain sets no validation data aside, and choosing on the test data would flatter the methods; "
+                "without [tune], each point of a grid is a labelled row"
+            )
+        keys = {"metric": str, "trials": int, "at": dict}
+        given = {key: value for table in tables for key, value in _checked(table, keys).items()}
+        if "metric" not in given:
+            raise UsageError('it names no metric to choose by; add a line such as metric = "accuracy"')
+        at = axes(given.get("at", {}), "at")
+        if any(len(values) > 1 or name in (axis, "metric") for name, values in at.items()):
+            raise UsageError("at takes one value for each of the other axes")
+        trials = coerce("trials", given["trials"], _TRIALS) if "trials" in given else None
+        return Tune(given["metric"], trials, {name: values[0] for name, values in at.items()})
 
 
 def _board(table: object, number: int, domain: Domain, axes: Callable[[object, str], Slice]) -> Board:

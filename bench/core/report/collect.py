@@ -6,7 +6,7 @@ from functools import cache
 
 from bench.core.domain import Domain
 from bench.core.errors import ContractError
-from bench.core.execution.scores import Reading, measures_of
+from bench.core.execution.scores import Reading
 from bench.core.planning.catalog import Method
 from bench.core.results import Record, natural
 from bench.core.store import Store
@@ -18,7 +18,9 @@ _DIGITS = 9
 def collect(goals: list[Task], store: Store, methods: list[Method], domain: Domain) -> tuple[list[str], list[Record]]:
     """The axes that any row depends on, and the rows."""
     metrics = {method.name: method for method in methods if method.plugin.kind == "metric"}
-    cells = [(task, *entry) for task in goals for entry in _readings(task, store, metrics)]
+    cells = [
+        (row, *entry) for task in goals for row in task.rows for entry in _readings(task, store, metrics[row["metric"]])
+    ]
     curves = {name for _, reading, _ in cells for name in reading.at}
     used = {name for task in goals for name in task.values} - domain.settings.keys()
     axes = axis_order(curves | used.intersection(axis.name for axis in domain.axes), domain)
@@ -26,8 +28,8 @@ def collect(goals: list[Task], store: Store, methods: list[Method], domain: Doma
     planned = set(axes) - domain.settings.keys()
     records = [
         Record(
-            tuple([reading.at.get(axis) or (task.values.get(axis, "") if axis in planned else "") for axis in axes]),
-            task.seed,
+            tuple([reading.at.get(axis) or (row.get(axis, "") if axis in planned else "") for axis in axes]),
+            row.get("seed"),
             reading.metric,
             None if reading.value is None else float(f"{reading.value:.{_DIGITS}g}") + 0.0,
             reading.n,
@@ -35,7 +37,7 @@ def collect(goals: list[Task], store: Store, methods: list[Method], domain: Doma
             reading.reason,
             reading.detail,
         )
-        for task, reading, status in cells
+        for row, reading, status in cells
     ]
     return axes, in_order(records)
 
@@ -56,12 +58,12 @@ def in_order(records: list[Record]) -> list[Record]:
     return sorted(records, key=lambda r: (order(r.place), -1 if r.seed is None else r.seed, r.metric))
 
 
-def _readings(task: Task, store: Store, metrics: dict[str, Method]) -> Iterator[tuple[Reading, Status]]:
+def _readings(task: Task, store: Store, metric: Method) -> Iterator[tuple[Reading, Status]]:
     assert task.outcome
     if task.outcome.status is Status.OK:
         for reading in store[task.key]:
-            yield reading, Status.NOT_APPLICABLE if reading.value is None else Status.OK
+            status = Status.NOT_APPLICABLE if reading.value is None else Status.OK
+            yield reading._replace(metric=metric.labelled(reading.metric)), status
     else:
-        method = metrics[task.values["metric"]]
-        for name in measures_of(method.name, method.description.declaration):
+        for name in metric.measures:
             yield Reading(name, {}, None, None, task.outcome.reason, None), task.outcome.status

@@ -10,6 +10,7 @@ from bench.core.planning.suite import Board
 from bench.core.report import plots, tables
 from bench.core.report.blocks import Block, Bullets, Fold, Heading, Paragraph, Table
 from bench.core.report.series import Cells, Series
+from bench.core.report.tuning import tuning
 from bench.core.results import Results
 from bench.core.task import Status
 
@@ -42,7 +43,7 @@ def compose(results: Results, domain: Domain) -> list[Block]:
     for board in (Board(**fields) for fields in suite["boards"]):
         if blocks := _renderer(board.kind, domain)(cells, board):
             page += [Heading(board.title), *_paragraphs(board.text), *blocks]
-    return [*page, *_remainder(cells), *_problems(results), *_reading(results)]
+    return [*page, *_remainder(cells), *tuning(results.run), *_problems(results), *_reading(results)]
 
 
 def problems(results: Results) -> list[tuple[Status, str, int]]:

@@ -4,6 +4,7 @@ import math
 import os
 import platform
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib import metadata
@@ -13,7 +14,6 @@ from typing import Any
 import psutil
 
 from bench.core.domain import Axis
-from bench.core.execution.scores import measures_of
 from bench.core.execution.slots import Capacity
 from bench.core.execution.worker import peak_bytes
 from bench.core.planning.catalog import Method
@@ -39,14 +39,15 @@ def manifest(plan: Plan, axes: list[str], seconds: float) -> dict[str, Any]:
                 "computed": sum(goal in computed for goal in plan.goals),
                 "reused": sum(goal.outcome == DONE and goal not in computed for goal in plan.goals),
             },
-            "cost": cost(plan.pending, seconds),
+            "cost": cost([*plan.tried, *plan.pending], seconds),
             "hardware": hardware(plan.capacity)
             | {"card": plan.card, "cluster": plan.cluster and plan.cluster.summary()},
             "versions": versions(plan.libraries),
             "axes": {name: _axis(declared.get(name, Axis(name))) for name in axes},
             "settings": plan.settings,
             "measures": measures(plan.methods),
-            "plugins": plugins(plan.methods),
+            "plugins": plugins(plan.methods, plan.tuning),
+            "tuning": plan.tuning,
             "suite": asdict(plan.suite),
         }
     )
@@ -72,17 +73,19 @@ def _axis(axis: Axis) -> dict[str, str | None]:
     return {"kind": axis.kind, "baseline": axis.baseline, "default": axis.default}
 
 
-def plugins(methods: list[Method]) -> dict[str, dict[str, Any]]:
+def plugins(methods: list[Method], tuning: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     versions = {package: metadata.version(package) for package in {method.plugin.package for method in methods}}
     found: dict[str, dict[str, Any]] = defaultdict(dict)
     for method in methods:
         description = method.description
+        defaults = {name: setting.default for name, setting in description.parameters.items()}
+        tuned = tuning.get(method.plugin.kind, {}).get("grids", {}).get(method.name, ())
         found[method.plugin.kind][method.name] = {
             "plugin": method.plugin.name,
             "package": f"{method.plugin.package} {versions[method.plugin.package]}",
             "summary": description.summary,
             "code": method.code,
-            "parameters": {name: setting.default for name, setting in description.parameters.items()} | method.params,
+            "parameters": defaults | method.params | dict.fromkeys(tuned, "tuned"),
             "files": {} if method.problem else method.files,
             "threat": description.declaration.threat,
             "control": description.declaration.control,
@@ -99,8 +102,7 @@ def measures(methods: list[Method]) -> dict[str, dict[str, Any]]:
             "plugin": method.name,
         }
         for method in methods
-        if method.plugin.kind == "metric"
-        for name, measure in measures_of(method.name, method.description.declaration).items()
+        for name, measure in method.measures.items()
     }
 
 

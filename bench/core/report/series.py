@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bench.core import stats
+from bench.core.declare import Measure
 from bench.core.results import Record, Results, natural
 from bench.core.task import Status
 
@@ -129,8 +130,7 @@ class Cells:
     def sign(self, metric: str, axis: str) -> int:
         """+1 if a higher value is better for the methods on that axis, −1 if a lower one is, else 0."""
         measure = self.run["measures"][metric]
-        side = "attacker" if self.kind(axis) == "attack" else "defender"
-        return {"higher": 1, "lower": -1, "neither": 0}[measure["better"]] * (1 if side == measure["side"] else -1)
+        return Measure(measure["better"], side=measure["side"]).sign(self.kind(axis))
 
     def changes(self, pairs: Sequence[tuple[Series | None, Series | None]]) -> list[Change | None]:
         """One family of (cell, baseline) pairs. None where either lacks a value, or with one seed."""

@@ -21,7 +21,10 @@ def _trained(cell: Cell, graph: Step | None = None) -> Step:
 
 
 def _victim(cell: Cell) -> dict[str, Step]:
-    return {"graph": _graph(cell), "split": _split(cell), "model": _trained(cell)}
+    data = {"graph": _graph(cell), "split": _split(cell)}
+    if cell.validating:
+        data = {name: cell.task(f"{_STAGES}.prepare:validation_{name}", **data) for name in data}
+    return data | {"model": _trained(cell)}
 
 
 def _explained(cell: Cell) -> Step:
@@ -99,5 +102,6 @@ DOMAIN = Domain(
     },
     boards={kind: f"{_BOARDS}.{kind}:{kind}" for kind in ("adaptive", "controls", "defenses")},
     templates="bench.plugins.graph.templates",
+    validation="validation nodes",
     describe="bench.plugins.graph.graph:describe",
 )

@@ -1,11 +1,13 @@
 """Loading a graph and splitting its nodes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bench.core import seeds
 from bench.core.errors import NotApplicable
 from bench.core.job import Job
-from bench.plugins.graph.graph import Graph, Split
+from bench.plugins.graph.graph import UNLABELLED, Graph, Split
 
 _TEST_SHARE = 0.2
 _VALIDATION_SHARE = 0.1
@@ -17,6 +19,22 @@ def load(job: Job) -> Graph:
 
 def split(job: Job, graph: Graph) -> Split:
     return split_nodes(graph, 0 if job["same_targets"] else job["seed"], job["targets"], job["split"] == "public")
+
+
+def validation_graph(job: Job, graph: Graph, split: Split) -> Graph:
+    """What a trial of tuning sees: the labels of the training and validation nodes alone."""
+    known = np.concatenate([split.train, split.validation])
+    labels = np.full_like(graph.labels, UNLABELLED)
+    labels[known] = graph.labels[known]
+    return replace(graph, labels=labels, public=())
+
+
+def validation_split(job: Job, graph: Graph, split: Split) -> Split:
+    """The validation nodes take the place of the test nodes."""
+    if not len(split.validation):
+        raise NotApplicable("the split has no validation nodes")
+    targets = job.rng("validation").permutation(split.validation)[: job["targets"]]
+    return replace(split, test=split.validation, targets=np.sort(targets))
 
 
 def split_nodes(graph: Graph, seed: int, targets: int = 0, public: bool = False) -> Split:
