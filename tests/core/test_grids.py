@@ -168,7 +168,7 @@ def test_the_choice_is_the_best_of_equally_many_trials_by_brute_force(tunable):
     assert by_test != [choice["chosen"] for choice in wobbles]
     assert "had 4 trials" in tunable.page
     assert "lowest error on the first half was chosen. Not tuned: none." in tunable.page
-    assert tunable.facts["plugins"]["defense"]["wobble"]["parameters"] == {"turns": "tuned", "phase": "tuned"}
+    assert tunable.facts["plugins"]["defense"]["wobble"]["parameters"]["phase"] == "tuned among [0.0, 2.0]"
 
     tunable.run(tunable.suite(TUNED), "--only", "defense=wobble", "--fresh")
     assert choices(tunable) == wobbles

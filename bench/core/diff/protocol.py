@@ -26,6 +26,9 @@ def differences(old: Run, new: Run) -> list[Difference]:
         *_compare("suite", old["suite"], new["suite"], ("name", "size", "seeds", "offers")),
         *_compare("setting", old["settings"], new["settings"]),
     ]
+    for axis in sorted(old.get("tuning", {}).keys() & new.get("tuning", {}).keys()):
+        search = ("metric", "trials", "at")
+        found += _compare("setting", old["tuning"][axis], new["tuning"][axis], search, f"tune.{axis}")
     for name in [name for name in old["measures"] if name in new["measures"]]:
         found += _compare("measure", old["measures"][name], new["measures"][name], ("better", "range", "side"), name)
     for kind, plugins in old["plugins"].items():

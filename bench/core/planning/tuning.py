@@ -84,14 +84,15 @@ class Tuner:
             (self.waiting if ready else self.later).update(dict.fromkeys(unfinished))
             return Choice()
         choice, scores = self._best(search, {point: step.task for point, step in steps.items()})
-        place = {one.name: row[one.name] for one in self._domain.axes if one.name != axis and row.get(one.name)}
+        others = [one.name for one in self._domain.axes if one.name not in (axis, *self._domain.settings)]
+        place = {other: row[other] for other in others if row.get(other)}
         record = {"method": name, "place": place, "seed": row["seed"], "chosen": choice.point, "scores": scores}
         self._records[axis, name, *place.items(), row["seed"]] = record
         return choice
 
     def record(self) -> dict[str, Any]:
         """What run.json says of each tuned axis."""
-        facts = {}
+        facts: dict[str, dict[str, Any]] = {}
         for name, search in self.searches.items():
             values = [value for axis, value in named(self._suite.slices, self._domain) if axis is search.axis]
             grids = {value: grid.values for value in values if (grid := self._grids.of(search.axis, value))}

@@ -79,13 +79,14 @@ def plugins(methods: list[Method], tuning: Mapping[str, Any]) -> dict[str, dict[
     for method in methods:
         description = method.description
         defaults = {name: setting.default for name, setting in description.parameters.items()}
-        tuned = tuning.get(method.plugin.kind, {}).get("grids", {}).get(method.name, ())
+        tuned = tuning.get(method.plugin.kind, {}).get("grids", {}).get(method.name, {})
+        among = {name: f"tuned among {values}" for name, values in tuned.items()}
         found[method.plugin.kind][method.name] = {
             "plugin": method.plugin.name,
             "package": f"{method.plugin.package} {versions[method.plugin.package]}",
             "summary": description.summary,
             "code": method.code,
-            "parameters": defaults | method.params | dict.fromkeys(tuned, "tuned"),
+            "parameters": defaults | method.params | among,
             "files": {} if method.problem else method.files,
             "threat": description.declaration.threat,
             "control": description.declaration.control,
