@@ -1,13 +1,20 @@
+import os
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 from sklearn.datasets import load_digits
 from sklearn.neighbors import NearestNeighbors
 from torch_geometric.data import Data
+from torch_geometric.datasets import WebKB
+from torch_geometric.utils import homophily
 
 from bench import Unavailable, UsageError
 from bench.core.inspect_data import show_data
 from bench.plugins import graph
+from bench.plugins.graph.datasets.webkb import wisconsin
 
 PUBLISHED = {
     "cora": (2708, 10556, 7, 1433),
@@ -15,6 +22,7 @@ PUBLISHED = {
     "pubmed": (19717, 88648, 3, 500),
     "photo": (7650, 238162, 8, 745),
     "computers": (13752, 491722, 10, 767),
+    "wisconsin": (251, 916, 5, 1703),
 }
 
 
@@ -78,3 +86,11 @@ def test_a_malformed_graph_is_named(parts, message):
     good = {"x": torch.eye(3), "edge_index": torch.tensor([[0], [1]]), "y": torch.tensor([0, 1, 0])}
     with pytest.raises(UsageError, match=message):
         graph.train(Data(**good | parts))
+
+
+def test_wisconsin_is_pygs_graph_and_heterophilous(real_data, tmp_path):
+    shutil.copytree(Path(os.environ["BENCH_DATA"], "graph/wisconsin/raw"), tmp_path / "wisconsin/raw")
+    theirs, ours = WebKB(tmp_path, "Wisconsin")[0], wisconsin(directed=True)
+    assert all(torch.equal(ours[name], theirs[name]) for name in ("x", "y", "edge_index"))
+    assert torch.equal(ours.test_mask, theirs.test_mask[:, 0])
+    assert homophily(ours.edge_index, ours.y) == pytest.approx(0.2, abs=0.01)
