@@ -45,7 +45,7 @@ def train(data: Data, model: Choice = "gcn", defense: Choice = "none", seed: int
     nodes = node_numbers(data.train_mask, graph.node_count) if own else split_nodes(graph, seed).train
     if not len(nodes) or graph.labels[nodes].min() < 0:
         raise UsageError("train_mask must mark at least one node, and only nodes that have a label in y")
-    plugins = load_plugin("graph", "model", model).function, load_plugin("graph", "defense", defense).function
+    plugins = load_plugin("graph", "model", model).bound(), load_plugin("graph", "defense", defense).bound()
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.default_generator.manual_seed(seeds.derive(seed, "train"))
         return fit(build(*plugins, graph), graph, nodes).model.module().requires_grad_()
