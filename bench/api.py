@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bench.core import reporter
+from bench.core.discovery.functions import import_path_restored
+from bench.core.discovery.handover import with_references
 from bench.core.report.page import problems
 from bench.core.runner import Request, run_suite
 from bench.core.task import Status
@@ -32,12 +34,15 @@ def run(
 ) -> "pd.DataFrame":
     """Run a suite and write its folder as `bench run` does, and return results.csv as a DataFrame.
 
+    A value in `only` may be a function, or a mapping from names to functions.
     Cells that failed or are unavailable keep their rows, and each reason gives a warning.
     `table.attrs["out"]` is the folder. A wrong call raises `UsageError`.
     """
     folder = None if out is None else Path(out)
-    request = Request(str(suite), size, only or {}, set or {}, seeds, jobs, timeout, folder, fresh=fresh, device=device)
-    finished = run_suite(replace(request, shard=shard, scheduler=scheduler))
+    picks = {axis: with_references(values) for axis, values in (only or {}).items()}
+    request = Request(str(suite), size, picks, set or {}, seeds, jobs, timeout, folder, fresh=fresh, device=device)
+    with import_path_restored():
+        finished = run_suite(replace(request, shard=shard, scheduler=scheduler))
     for status, reason, count in problems(finished.results):
         if status is not Status.NOT_APPLICABLE:
             warnings.warn(f"{count} rows {status}: {reason}", stacklevel=2)

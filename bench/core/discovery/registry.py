@@ -21,6 +21,7 @@ class Plugin(NamedTuple):
 
     A suite's `target` is the package that holds `<name>.toml`; any other is `module:function`.
     `extras` are those of its package that it needs, named as in `module:function [extra]`.
+    A plain function has no entry point: `reference` is how the user named it, and `package` where it is from.
     """
 
     domain: str
@@ -29,9 +30,10 @@ class Plugin(NamedTuple):
     package: str
     target: str
     extras: tuple[str, ...] = ()
+    reference: str = ""
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.name!r} from package {self.package}"
+        return f"{self.kind} {self.name!r} from {'' if self.reference else 'package '}{self.package}"
 
     def load(self) -> Any:
         try:

@@ -70,6 +70,14 @@ class Sources:
         names = [name for node in body for name in (*self._imported(module, node), *_required(node))]
         return sorted({lineage(name)[0] for name in names}) if body else None
 
+    def names(self, module: str) -> set[str]:
+        """What the module defines or imports; empty where only an import could tell."""
+        nodes = list(ast.walk(self.tree(module)))
+        found = {node.name for node in nodes if isinstance(node, _Definition)}
+        found |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+        found |= {name for name, _ in self._bindings(module)}
+        return set() if found & {"*", "__getattr__"} else found
+
     def summary(self, module: str, name: str) -> str:
         """The first line of a definition's docstring, or else of its module's."""
         tree, node = self._definition(module, name)

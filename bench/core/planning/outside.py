@@ -21,7 +21,7 @@ def candidates(suite: Suite, domain: Domain, registry: Registry, picks: Slice) -
         for axis in axes
         if axis.kind in _JOINING_KINDS and axis.name == axis.kind and axis.name not in picks
         for plugin in registry.of_kind(axis.kind, suite.domain)
-        if plugin.package != home and (axis.name, plugin.name) not in listed
+        if plugin.package != home and not plugin.reference and (axis.name, plugin.name) not in listed
     ]
 
 

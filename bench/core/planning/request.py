@@ -41,7 +41,8 @@ class Request:
 
     def departures(self, written: Suite, picks: Slice, registry: Registry) -> list[str]:
         found = [f"--size {self.size}"] if self.size != "default" else []
-        found += [f"--only {axis}={','.join(values)}" for axis, values in picks.items()]
+        spelled = {(plugin.kind, plugin.name): plugin.reference for plugin in registry.plugins if plugin.reference}
+        found += [f"--only {axis}={','.join(spelled.get((axis, v), v) for v in picks[axis])}" for axis in picks]
         found += [f"--set {key}={spell(value)}" for key, value in self.set.items()]
         if self.seeds not in (None, written.seeds):
             found.append(f"--seeds {self.seeds}")

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from bench.core.discovery import functions
 from bench.core.discovery.registry import Registry
 from bench.core.domain import Domain, Setting
 from bench.core.errors import UsageError, unknown
@@ -109,7 +110,9 @@ def axis_values(domain: Domain, name: str, given: object, registry: Registry, do
                 raise UsageError(f"{name} {text!r}: {error}") from error
         else:
             text, parameters = points.parse(text)
-            if not (axis.reader and _is_path(text, axis.kind, registry, domain_name)):
+            if functions.is_reference(text):
+                text = functions.adopt(registry, domain_name, axis.kind, text)
+            elif not (axis.reader and _is_path(text, axis.kind, registry, domain_name)):
                 registry.find(axis.kind, text, domain_name)
             text = points.label(text, parameters)
         values.append(text)

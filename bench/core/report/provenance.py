@@ -74,7 +74,8 @@ def _axis(axis: Axis) -> dict[str, str | None]:
 
 
 def plugins(methods: list[Method], tuning: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    versions = {package: metadata.version(package) for package in {method.plugin.package for method in methods}}
+    installed = {method.plugin.package for method in methods if not method.plugin.reference}
+    releases = {package: f"{package} {metadata.version(package)}" for package in installed}
     found: dict[str, dict[str, Any]] = defaultdict(dict)
     for method in methods:
         description = method.description
@@ -83,7 +84,7 @@ def plugins(methods: list[Method], tuning: Mapping[str, Any]) -> dict[str, dict[
         among = {name: f"tuned among {values}" for name, values in tuned.items()}
         found[method.plugin.kind][method.name] = {
             "plugin": method.plugin.name,
-            "package": f"{method.plugin.package} {versions[method.plugin.package]}",
+            "package": releases.get(method.plugin.package, method.plugin.package),
             "summary": description.summary,
             "code": method.code,
             "parameters": defaults | method.params | among,
