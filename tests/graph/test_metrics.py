@@ -98,7 +98,7 @@ def test_sparsity_is_over_the_undefended_field(model, data):
 def test_stability_equals_the_distance_between_full_masks(drop_edges, plain):
     log = []
     subject = explained(plain, gnnexplainer, log)
-    absolute, relative = stability(subject, draws=2, drop_edges=drop_edges)
+    absolute, relative, _ = stability(subject, draws=2, drop_edges=drop_edges)
     clean = np.array([dense(found) for found in subject.explanations])
     distances = np.mean([np.linalg.norm(clean - [dense(found) for found in draw], axis=1) for draw in log], axis=0)
     assert absolute.value == pytest.approx(distances.mean(), rel=1e-4)
@@ -111,7 +111,7 @@ def test_stability_equals_the_distance_between_full_masks(drop_edges, plain):
 def test_consistency_equals_the_cosine_between_full_masks(plain):
     log = []
     subject = explained(plain, random, log)
-    cosine, distance = consistency(subject)
+    cosine, distance, _ = consistency(subject)
     first, second = (torch.tensor(np.array([dense(one) for one in run])) for run in (subject.explanations, log[0]))
     assert cosine.value == pytest.approx(float(torch.cosine_similarity(first, second).mean()), rel=1e-5)
     assert distance.value == pytest.approx(float((first - second).norm(dim=1).mean()), rel=1e-5)

@@ -200,7 +200,7 @@ def row_entries(starts: NDArray[Any], rows: Ints) -> tuple[Ints, Ints]:
 def find(ordered: Ints, wanted: Ints) -> Ints:
     """The position of each wanted value in a sorted array, or −1."""
     if not len(ordered):
-        return np.full(len(wanted), -1)
+        return np.full(wanted.shape, -1)
     positions = np.minimum(np.searchsorted(ordered, wanted), len(ordered) - 1)
     return np.where(ordered[positions] == wanted, positions, -1)
 

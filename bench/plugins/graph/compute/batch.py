@@ -6,14 +6,12 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from bench.plugins.graph.compute.fields import LOOP, Fields
-from bench.plugins.graph.explanation import NO_MASK, Explanation, Kind, lookup
+from bench.plugins.graph.compute.noise import streams_of, uniform
+from bench.plugins.graph.explanation import Explanation, lookup
 from bench.plugins.graph.graph import Floats, Ints, row_entries
-
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(eq=False)
@@ -46,20 +44,23 @@ class Layout:
         fields, rows = self.fields, self.fields.feature_rows
         cells = np.repeat(fields.nodes, np.diff(rows.indptr)) * fields.graph.feature_count + rows.indices
         pairs = fields.nodes[fields.sources] * fields.graph.node_count + fields.nodes[fields.destinations]
-        streams = _scramble(self.targets.astype(np.uint64) + np.uint64(seed))
-        bits = _scramble(streams[self.owners] + np.concatenate([cells, -1 - pairs]).view(np.uint64) * _GOLDEN)
-        return ((bits >> 41).astype(np.float32) + 0.5) / 2**23
+        streams = streams_of(self.targets.astype(np.uint64) + np.uint64(seed))
+        return uniform(streams[self.owners], np.concatenate([cells, -1 - pairs]))
 
-    def explanations(
-        self, mask: Floats, kinds: Sequence[Kind] = ("edges", "features"), on_nodes: Floats = NO_MASK
-    ) -> list[Explanation]:
-        """Of the parts of `mask` that `kinds` names. `on_nodes` scores `fields.nodes`, if they name those."""
-        found = []
-        for node, (own, on_features, edges, on_edges) in zip(self.targets.tolist(), self._parts, strict=True):
-            places = {"edges": on_edges, "features": on_features}
-            masks = {kind: on_nodes[own] if kind == "nodes" else mask[places[kind]] for kind in kinds}
-            found.append(Explanation.of(self.fields.graph, node, edges, self.fields.nodes[own], masks))
-        return found
+    def explanations(self, mask: Floats) -> list[Explanation]:
+        fields = self.fields
+        return [
+            Explanation(fields.graph, node, edges, mask[on_edges], fields.nodes[own], mask[on_features])
+            for node, (own, on_features, edges, on_edges) in zip(self.targets.tolist(), self._parts, strict=True)
+        ]
+
+    def edge_explanations(self, on_slots: Floats) -> list[Explanation]:
+        """That score edges alone."""
+        fields = self.fields
+        return [
+            Explanation.of(fields.graph, node, fields.edges[slots], slots[:0], {"edges": on_slots[slots]})
+            for node, (_, slots) in zip(self.targets.tolist(), fields.parts, strict=True)
+        ]
 
     def mask_of(self, explanations: Sequence[Explanation]) -> Tensor:
         """The vector that holds one explanation for each target."""
@@ -88,17 +89,11 @@ class Layout:
 class Batch(Layout):
     """`forward` takes the two parts of a mask and gives each target's log-probabilities.
 
-    A loop's mask must be 1, since loops are the model's own and no part of an explanation.
+    A loop's mask must be 1, since loops are the model's own and no part of an explanation. Without a
+    mask on the features, a pass is much quicker.
     """
 
-    forward: Callable[[Tensor, Tensor], Tensor]
+    forward: Callable[[Tensor | None, Tensor], Tensor]
 
     def __call__(self, mask: Tensor) -> Tensor:
         return self.forward(*mask.split(self.sizes))
-
-
-def _scramble(counters: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """The output function of SplitMix64. NumPy's generators cannot be read at arbitrary positions in bulk."""
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        counters = (counters ^ (counters >> shift)) * np.uint64(factor)
-    return counters ^ (counters >> np.uint64(31))

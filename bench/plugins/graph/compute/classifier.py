@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from bench.core.errors import ContractError
@@ -37,6 +38,7 @@ class Classifier:
         self.model = model
         self.graph = graph
         self._kept = kept
+        self._origin: Classifier | None = None
 
     @classmethod
     def of(
@@ -54,7 +56,14 @@ class Classifier:
 
     def on(self, graph: Graph) -> "Classifier":
         """The same model on another graph, which its defense cleans too."""
-        return Classifier(self.model, graph)
+        other = Classifier(self.model, graph)
+        other._origin = self.origin
+        return other
+
+    @property
+    def origin(self) -> "Classifier":
+        """The one that this was made from by `on`, or else itself."""
+        return self._origin or self
 
     @cached_property
     def kept(self) -> Flags:
@@ -90,7 +99,7 @@ class Classifier:
         if self.model.tuned:
             return self._tuned.propagate(self.structure.whole(self._hops), self.projected)
         # As a user would call it, since the other routes are checked against this one.
-        output = self._called(self.model.network)
+        output = self.called(self.model.network)
         return log_probabilities(output, self.graph.node_count, classes=max(self.graph.class_count, 2))
 
     @cached_property
@@ -98,7 +107,7 @@ class Classifier:
         """Each layer's output for every node. An edge mask may have a row for each of these layers."""
         if self.model.tuned:
             return self._tuned.outputs(self.structure.whole(self._hops), self.projected)[: self._hops]
-        return self._called(partial(layer_outputs, self.model.network))
+        return self.called(partial(layer_outputs, self.model.network))
 
     def edited(self, nodes: Ints, edits: Sequence[Edit], noise: np.random.Generator | None = None) -> Tensor:
         """Each node's log-probabilities on its own edited copy of the graph.
@@ -139,14 +148,23 @@ class Classifier:
             else:
                 yield from self._on_whole_graph(nodes[run])
 
+    def with_features(self, batch: Batch, features: csr_array) -> Batch:
+        """The same batch with other features, a row for each of its nodes. No edge filter sees them."""
+        fields = replace(batch.fields, edited=(np.arange(features.shape[0]), features), memo={})
+        if self.model.tuned:
+            return Batch(batch.targets, fields, partial(self._masked_fields, fields))
+        subgraph, whole = self._subgraph(fields), fields.reach[0] > len(batch.targets)
+        return Batch(batch.targets, fields, (lambda *masks: subgraph(*masks)[batch.targets]) if whole else subgraph)
+
+    def called(self, function: Callable[..., Any]) -> Any:
+        """With the cleaned graph, as the network is."""
+        x, edge_index = torch.from_numpy(self.graph.features.toarray()), torch.tensor(self.cleaned.edges)
+        return function(x, edge_index, **edge_inputs(self.model.network, self.cleaned))
+
     @property
     def _hops(self) -> int:
         """How far the fields that the network runs on must reach; 0 if it needs the whole graph."""
         return self._tuned.hops if self.model.tuned else self.model.locality.hops if self.model.locality else 0
-
-    def _called(self, function: Callable[..., Any]) -> Any:
-        x, edge_index = torch.from_numpy(self.graph.features.toarray()), torch.tensor(self.cleaned.edges)
-        return function(x, edge_index, **edge_inputs(self.model.network, self.cleaned))
 
     def _runs(self, nodes: Ints) -> Iterator[slice]:
         return self.structure.batches(nodes, self._hops, dense=bool(self.model.locality and self.model.locality.dense))
@@ -163,15 +181,20 @@ class Classifier:
         return Subgraph(self.model.network, fields, bool(self.model.locality and self.model.locality.degrees))
 
     def _unmasked(self, fields: Fields) -> Tensor:
-        if not self.model.tuned:
-            return self._subgraph(fields)()
+        return self._tuned.propagate(fields, self._projected(fields)) if self.model.tuned else self._subgraph(fields)()
+
+    def _projected(self, fields: Fields) -> Tensor:
         projected = self.projected.index_select(0, torch.from_numpy(fields.nodes))
         if fields.edited:
             positions, features = fields.edited
             projected[positions] = Sparse.of(features).times(self._projection)
-        return self._tuned.propagate(fields, projected)
+        return projected
 
-    def _masked_fields(self, fields: Fields, feature_mask: Tensor, edge_mask: Tensor) -> Tensor:
+    def _masked_fields(self, fields: Fields, feature_mask: Tensor | None, edge_mask: Tensor) -> Tensor:
+        if feature_mask is None:
+            if "projected" not in fields.memo:
+                fields.memo["projected"] = self._projected(fields)
+            return self._tuned.propagate(fields, fields.memo["projected"], Overlay(edge_mask=edge_mask))
         masked = fields.features.scaled(feature_mask)
         return self._tuned.propagate(fields, masked @ self._projection, Overlay(masked, edge_mask))
 

@@ -25,10 +25,10 @@ def explain(job: Job, graph: Graph, split: Split, model: Fitted) -> Masks:
 
 
 def score_explanations(job: Job, graph: Graph, split: Split, model: Fitted, explanations: Masks) -> Any:
-    classifier = model.on(graph)
+    classifier, unlabelled = model.on(graph), model.on(graph.without_labels())
 
     def again(other: Graph, run: int) -> list[Explanation]:
-        shown = model.on(graph.without_labels()) if other is graph else classifier.on(other.without_labels())
+        shown = unlabelled if other is graph else unlabelled.on(other.without_labels())
         return run_explainer(job.plugin("explainer"), shown, split.targets, job["seed"], run)
 
     subject = Explained(classifier, split, restore(explanations, graph), again, job.rng("noise"))
