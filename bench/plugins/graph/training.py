@@ -35,14 +35,14 @@ class Training:
         self.graph, self.nodes, self.labels = graph, nodes, labels
         self.edge_index = torch.tensor(graph.edges)
         self._model = model
-        self._features = Sparse.of(graph.features)
+        self.features = Sparse.of(graph.features)
         self._inputs = edge_inputs(self.network, graph)
         self._fields = Structure(graph, loops=self._tuned.input_loops).whole(self._tuned.hops) if model.tuned else None
 
     def on(self, graph: Graph) -> "Training":
         """The same with other edges."""
         other = Training(self._model, graph, self.nodes, self.labels)
-        other._features = self._features
+        other.features = self.features
         return other
 
     @cached_property
@@ -77,9 +77,9 @@ class Training:
     def _start(self, shift: Tensor | None) -> Tensor:
         """The features, or on the tuned path their first linear map."""
         if self._fields is None:
-            return Lazy.of(self._features) if shift is None else self.x + shift
+            return Lazy.of(self.features) if shift is None else self.x + shift
         projection = self._tuned.projection()
-        projected = self._features @ projection
+        projected = self.features @ projection
         return projected if shift is None else projected + shift @ projection
 
     def _finish(self, start: Tensor, presence: Tensor | None) -> Tensor:

@@ -4,7 +4,7 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -77,7 +77,7 @@ class FieldsOnly(FieldNetwork):
     def __init__(self, hops: int) -> None:
         super().__init__()
         self.hops = hops
-        self.taps = nn.ModuleList(_MaskTap() for _ in range(hops))
+        self.taps = nn.ModuleList(MaskTap() for _ in range(hops))
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
         return self.propagate(*self.inputs(x, edge_index, edge_weight))
@@ -87,15 +87,16 @@ class FieldsOnly(FieldNetwork):
     ) -> tuple[Fields, Tensor, Overlay]:
         graph = Graph(csr_array(tuple(x.shape), dtype=np.float32), edge_index.numpy(), np.zeros(len(x), np.int64))
         fields = Structure(graph, loops=self.input_loops).whole(self.hops)
-        mask = torch.stack([tap(edge_index, len(x)) for tap in self.taps]) if self.taps[0].explain else None
+        taps = cast(list[MaskTap], self.taps)
+        mask = torch.stack([tap.mask(edge_index, len(x)) for tap in taps]) if taps[0].explain else None
         on_slots = (None if values is None else by_slot(fields, values) for values in (mask, edge_weight))
         return fields, x @ self.projection(), Overlay(None, *on_slots)
 
 
-class _MaskTap(MessagePassing):
+class MaskTap(MessagePassing):
     """Sends a 1 along every edge, and so reads the mask that a PyG explainer lays on messages."""
 
-    def forward(self, edge_index: Tensor, nodes: int) -> Tensor:
+    def mask(self, edge_index: Tensor, nodes: int) -> Tensor:
         return self.propagate(edge_index, size=(nodes, nodes), ones=torch.ones(edge_index.shape[1], 1))[:, 0]
 
     def message(self, ones: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 from torch_geometric.nn import MessagePassing
 
-from bench.core.errors import ContractError
+from bench.core.errors import ContractError, NotApplicable
 from bench.plugins.graph.compute.fields import ADDED, LOOP, Fields, Structure
 from bench.plugins.graph.compute.lazy import Lazy
 from bench.plugins.graph.compute.network import FieldNetwork, FieldsOnly, edge_inputs, in_mode, takes_weights
@@ -19,7 +19,7 @@ from bench.plugins.graph.graph import Floats, Graph, Ints, find, sparse_features
 MAX_HOPS = 4
 _PROBE_NODES = 32
 _GROUP = 4
-_TIED = (ContractError, IndexError, RuntimeError, TypeError, ValueError)
+_TIED = (ContractError, IndexError, NotApplicable, RuntimeError, TypeError, ValueError)
 """What a network raises on another graph if it is tied to its own, as by an embedding of each node."""
 
 
@@ -96,7 +96,7 @@ def message_layers(network: nn.Module) -> list[nn.Module]:
 def layer_outputs(network: nn.Module, x: Tensor, edge_index: Tensor, **inputs: Tensor) -> list[Tensor]:
     """The last output of each of its layers that pass messages. One that is never called gives no columns."""
     if isinstance(network, FieldsOnly):
-        return network.outputs(*network.inputs(x, edge_index, **inputs))
+        return network.outputs(*network.inputs(x, edge_index, **inputs))[: network.hops]
     found = dict.fromkeys(message_layers(network), torch.empty(len(x), 0))
 
     def keep(layer: nn.Module, _: object, output: Tensor | tuple[Tensor, ...]) -> None:

@@ -1,0 +1,63 @@
+"""Geisler et al., Robustness of Graph Neural Networks at Scale (NeurIPS 2021)."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from bench.plugins.graph.compute.fields import Fields
+from bench.plugins.graph.compute.network import PLAIN, FieldsOnly, Overlay
+from bench.plugins.graph.compute.sparse import Sparse, row_softmax
+from bench.plugins.graph.defenses.convolutions import convolutions_of
+from bench.plugins.graph.models.gcn import normalised
+from bench.plugins.graph.training import Recipe
+
+_TIE = 1e-5
+_TINY = 1e-12
+
+
+def soft_median(recipe: Recipe, *, temperature: Annotated[float, (1e-3, 1e9)] = 0.5) -> Recipe:
+    """Weigh each message down by its distance from the median of a node's messages.
+
+    The paper's best model also diffuses the graph by personalised PageRank first; this one does not.
+    """
+    return replace(recipe, network=SoftMedianGCN(convolutions_of(recipe), temperature))
+
+
+class SoftMedianGCN(FieldsOnly):
+    def __init__(self, convs: list[Any], temperature: float) -> None:
+        super().__init__(len(convs))
+        self.weights = nn.ParameterList(conv.lin.weight for conv in convs)
+        self.biases = nn.ParameterList(conv.bias for conv in convs)
+        self.temperature = temperature
+
+    def projection(self) -> Tensor:
+        return self.weights[0].T
+
+    def outputs(self, fields: Fields, projected: Tensor, overlay: Overlay = PLAIN) -> list[Tensor]:
+        outputs: list[Tensor] = []
+        matrix = None
+        for depth, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            mapped = outputs[-1].relu() @ weight.T if depth else projected
+            matrix = normalised(fields, depth, overlay, matrix)
+            pattern, rows = matrix.pattern, matrix.pattern.rows
+            messages = mapped.index_select(0, pattern.columns)
+            medians = messages.gather(0, median_slots(matrix, messages))
+            distances = ((messages - medians.index_select(0, rows)).square().sum(dim=1) + _TINY).sqrt()
+            shares = row_softmax(pattern, -distances / (self.temperature * mapped.shape[1] ** 0.5), matrix.values)
+            robust = Sparse(pattern, shares * pattern.row_sums(matrix.values).index_select(0, rows))
+            outputs.append(overlay.masked(robust, depth) @ mapped + bias)
+        return outputs
+
+
+def median_slots(matrix: Sparse, messages: Tensor) -> Tensor:
+    """For each row and dimension, the slot of the lowest message that has half of the row's weight at or below it."""
+    bits = np.ascontiguousarray(messages.detach().numpy().T).view(np.int32)
+    # Whole numbers that order as (row, value) do, so that one sort serves all rows.
+    order = np.argsort((matrix.pattern.rows.numpy() << 32) + (bits ^ ((bits >> 31) & 0x7FFFFFFF)), axis=1)
+    weights = matrix.values.detach().numpy().astype(np.float64)
+    bounds = np.append(0, weights.cumsum())[matrix.pattern.starts.numpy()]
+    halves = bounds[:-1] + np.diff(bounds) * (0.5 - _TIE)
+    return torch.from_numpy(np.stack([own[weights[own].cumsum().searchsorted(halves)] for own in order], axis=1))
