@@ -17,6 +17,7 @@ from bench.plugins.graph.explanation import Explanation
 from bench.plugins.graph.graph import Ints
 
 _STEP_NODES = 16
+_PLAIN_LOGIT = 8.0
 
 
 @dataclass(eq=False)
@@ -74,8 +75,14 @@ class Amortised(nn.Module, ABC):
         """`progress` runs from 0 to 1 over the training."""
 
     @abstractmethod
+    def logits(self, messages: Messages) -> Tensor:
+        """Of each slot's score."""
+
     def scores(self, messages: Messages) -> Tensor:
-        """In [0, 1], for each slot."""
+        """Extreme logits are drawn in, since their sigmoids would round to the same number and lose their order."""
+        logits = self.logits(messages)
+        plain = logits.clamp(-_PLAIN_LOGIT, _PLAIN_LOGIT)
+        return (plain + (logits - plain).asinh()).sigmoid()
 
 
 _TRAINED: WeakKeyDictionary[Classifier, dict[Hashable, Amortised | None]] = WeakKeyDictionary()

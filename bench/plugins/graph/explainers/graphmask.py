@@ -65,11 +65,11 @@ class GraphMask(Amortised):
         masked = messages.under(_stacked(gates, messages, 1.0))
         divergence = nn.functional.kl_div(masked, messages.original, reduction="batchmean", log_target=True)
         owners = torch.cat([messages.owners[: len(own)] for own in locations])
-        opened = scatter(chance_open(torch.cat(locations)), owners, reduce="mean").mean()
+        opened = scatter(open_logits(torch.cat(locations)).sigmoid(), owners, reduce="mean").mean()
         return opened + nn.functional.softplus(self.multiplier) * (divergence - self.options.allowance)
 
-    def scores(self, messages: Messages) -> Tensor:
-        return _stacked([chance_open(own) for own in self._locations(messages)], messages, 0.0).amax(dim=0)
+    def logits(self, messages: Messages) -> Tensor:
+        return open_logits(_stacked(self._locations(messages), messages, -math.inf).amax(dim=0))
 
     def _locations(self, messages: Messages) -> list[Tensor]:
         """For each layer, of the slots through which it reaches a target. Those come first."""
@@ -89,8 +89,9 @@ def hard_concrete(locations: Tensor, uniform: Tensor) -> Tensor:
     return (soft * (1 + 2 * _STRETCH) - _STRETCH).clamp(0, 1)
 
 
-def chance_open(locations: Tensor) -> Tensor:
-    return (locations - _TEMPERATURE * math.log(_STRETCH / (1 + _STRETCH))).sigmoid()
+def open_logits(locations: Tensor) -> Tensor:
+    """Of the chance that such a gate is not 0."""
+    return locations - _TEMPERATURE * math.log(_STRETCH / (1 + _STRETCH))
 
 
 def _stacked(layers: list[Tensor], messages: Messages, rest: float) -> Tensor:

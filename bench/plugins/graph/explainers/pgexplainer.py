@@ -55,7 +55,7 @@ class PGExplainer(Amortised):
         return torch.optim.Adam(self.parameters(), self.options.lr, fused=True)
 
     def loss(self, messages: Messages, progress: float) -> Tensor:
-        options, logits, count = self.options, self._logits(messages), len(messages.original)
+        options, logits, count = self.options, self.logits(messages), len(messages.original)
         temperature = _FIRST_TEMPERATURE * (_LAST_TEMPERATURE / _FIRST_TEMPERATURE) ** progress
         chance = options.bias + (1 - 2 * options.bias) * torch.rand_like(logits)
         mask = ((logits + chance.logit()) / temperature).sigmoid()
@@ -67,8 +67,5 @@ class PGExplainer(Amortised):
             + options.edge_entropy * scatter(entropy, messages.owners, dim_size=count, reduce="mean").mean()
         )
 
-    def scores(self, messages: Messages) -> Tensor:
-        return self._logits(messages).sigmoid()
-
-    def _logits(self, messages: Messages) -> Tensor:
+    def logits(self, messages: Messages) -> Tensor:
         return self.mlp(messages.ends(self.layer, target=True))[:, 0]
