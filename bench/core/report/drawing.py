@@ -27,6 +27,7 @@ class Panel(NamedTuple):
     metric: str
     steps: list[str]
     curves: list[list[Point]]
+    own_scale: bool = False
 
 
 def new_figure(width: float, height: float) -> "Figure":
@@ -52,7 +53,7 @@ def chart(kind: str, legend: list[str], step_name: str, panels: list[Panel], con
     scales: dict[str, Axes] = {}
     for position, panel in enumerate(panels, 1):
         # One scale for a metric, or its panels could not be compared by eye.
-        axes = figure.add_subplot(down, across, position, sharey=scales.get(panel.metric))
+        axes = figure.add_subplot(down, across, position, sharey=None if panel.own_scale else scales.get(panel.metric))
         scales.setdefault(panel.metric, axes)
         curves = np.array(panel.curves, dtype=float)
         draw = _bars if kind == "bars" else _lines

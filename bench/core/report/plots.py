@@ -58,13 +58,15 @@ def _chart(cells: Cells, board: Board, kind: str) -> list[Block]:
     names = panels(cells, series, board.rows)
     drawn = []
     for metric in board.metrics:
+        # Curves of an unbounded metric can differ tenfold between panels, and one scale would flatten most.
+        own_scale = kind == "lines" and None in cells.run["measures"][metric]["range"]
         for place in fixed:
             own = [one for one in series if one.metric == metric and agrees(one, place)]
             if any(one.mean is not None for one in own):
                 steps = panels(cells, own, board.columns)
                 curves = [[_point(cells.get(metric, place | step | name)) for step in steps] for name in names]
                 title = describe({axis: value for axis, value in place.items() if axis not in shared})
-                drawn.append(Panel(title, metric, list(map(_label, steps)), curves))
+                drawn.append(Panel(title, metric, list(map(_label, steps)), curves, own_scale))
     condition = describe({axis: value for axis, value in shared.items() if axis not in cells.constants})
     legend = list(map(_label, names))
     return [cached_picture(board.title, "", chart, kind, legend, ", ".join(board.columns), drawn, condition)]
