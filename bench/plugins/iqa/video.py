@@ -53,6 +53,7 @@ def rewrite(source: Path, destination: Path, change: Callable[[Image], Image]) -
         for decoded, image in _decoded(container, copy_sound):
             if not count:
                 stream.height, stream.width = image.shape[:2]
+                _keep_appearance(original, decoded, stream)
             frame = av.VideoFrame.from_ndarray(change(image), format="rgb24")
             frame.pts, frame.time_base = decoded.pts, decoded.time_base
             output.mux([*stream.encode(frame), *waiting])
@@ -60,6 +61,15 @@ def rewrite(source: Path, destination: Path, change: Callable[[Image], Image]) -
             count += 1
         output.mux([*stream.encode(), *waiting])
         return count
+
+
+def _keep_appearance(original: av.VideoStream, first: av.VideoFrame, written: av.VideoStream) -> None:
+    """The shape of a pixel, which turns with the frame, and what its colours mean."""
+    context = written.codec_context
+    if ratio := original.sample_aspect_ratio:
+        context.sample_aspect_ratio = 1 / ratio if round(first.rotation / 90) % 2 else ratio
+    context.color_primaries = original.codec_context.color_primaries
+    context.color_trc = original.codec_context.color_trc
 
 
 @contextmanager
@@ -83,7 +93,7 @@ def _decoded(
 ) -> Iterator[tuple[av.VideoFrame, Image]]:
     """Upright frames of the first video stream. The packets of other streams go to `other`."""
     stream = container.streams.video[0]
-    size, packets, end = "", 0, 0.0
+    size, packets, end, read = "", 0, 0.0, 0
     for packet in container.demux():
         if packet.pts is not None and packet.time_base:
             end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
@@ -91,6 +101,7 @@ def _decoded(
             other(packet)
             continue
         packets += bool(packet.size)
+        read = max(read, (packet.pos or 0) + packet.size)
         for frame in stream.decode(packet):
             image = np.ascontiguousarray(
                 np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)), np.uint8
@@ -100,7 +111,9 @@ def _decoded(
             yield frame, image
     if not size:
         raise ValueError("it has no frames")
-    # FFmpeg ends a cut file quietly; only the header tells that more was promised.
+    # FFmpeg ends a cut file quietly. Only bytes left over, or a header that promised more, tell of it.
+    if container.format.name == "yuv4mpegpipe" and read < (container.size or 0):
+        raise ValueError(f"it is truncated: it ends within frame {packets + 1}")
     promised = (container.duration or 0) / av.time_base
     if packets != stream.frames and end < promised - max(0.1, 2 / float(stream.guessed_rate or 1)):
         raise ValueError(f"it is truncated: it ends after {end:.1f} of {promised:.1f} seconds")
