@@ -46,7 +46,7 @@ class DataFile:
         missing = f"{self.path} is not under BENCH_DATA"
         if not self.url:
             raise Unavailable(f"{missing}; {self.hint or 'put it there'}")
-        if os.environ.get("BENCH_OFFLINE", "0") not in ("", "0"):
+        if is_offline():
             raise Unavailable(f"{missing}; put it there, or unset BENCH_OFFLINE to download {self.url}")
         import pooch
 
@@ -76,6 +76,10 @@ def visible_files(folder: Path) -> list[Path]:
     """Sorted, and relative to the folder."""
     names = sorted(file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
     return [name for name in names if not any(part.startswith(".") for part in name.parts)]
+
+
+def is_offline() -> bool:
+    return os.environ.get("BENCH_OFFLINE", "0") not in ("", "0")
 
 
 def checksum(path: Path) -> str:

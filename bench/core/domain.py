@@ -1,10 +1,11 @@
 """What a domain tells the core. Its module must import quickly: no torch, no plugin."""
 
+import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from bench.core.errors import unknown
+from bench.core.errors import UsageError, unknown
 
 if TYPE_CHECKING:
     from bench.core.planning.plan import Cell, Step
@@ -65,6 +66,16 @@ class Domain:
     confidential: bool = False
     templates: str = ""
     devices: Mapping[str, str] = field(default_factory=dict)
+
+    def check_device(self, device: str) -> None:
+        """For a one-off job, which computes in this process."""
+        if device not in ("cpu", *self.devices):
+            raise unknown("device", device, ("cpu", *self.devices))
+        if device != "cpu":
+            try:
+                pkgutil.resolve_name(self.devices[device])()
+            except Exception as error:
+                raise UsageError(f"no {device} device can be used ({error}); use --device cpu") from error
 
     def axis(self, name: str) -> Axis:
         """`metric` is picked like an axis, though it has a column of its own."""

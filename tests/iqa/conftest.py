@@ -43,15 +43,15 @@ def iqa_data(real_data):
 def model(request, monkeypatch):
     """Loads a model by name. Backbones come from the model hub, into the user's cache, unless the user is offline."""
 
-    def load(name):
-        if name in ("brisque", "niqe", "eonss", "cnniqa", "vsfa", "mdtvsfa", "lpips-vgg", "dists"):
+    def load(name, device="cpu"):
+        if name in ("brisque", "niqe", "eonss", "cnniqa", "vsfa", "mdtvsfa", "lpips-vgg", "dists", "vmaf", "vmaf-neg"):
             request.getfixturevalue("iqa_data")
         with monkeypatch.context() as patch:
             if name in ("vsfa", "mdtvsfa", "clip-iqa", "lpips-vgg", "dists"):
                 patch.setenv("BENCH_OFFLINE", _USERS_OFFLINE)
                 patch.setenv("BENCH_CACHE", _USERS_CACHE) if _USERS_CACHE else patch.delenv("BENCH_CACHE")
             try:
-                return Workbench(name).model
+                return Workbench(name, device=device).model
             except Unavailable as error:
                 pytest.skip(str(error))
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import product
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -14,6 +15,7 @@ from hypothesis.extra.numpy import arrays
 from bench.core.discovery.registry import Registry
 from bench.core.errors import ContractError, NotApplicable
 from bench.plugins import iqa
+from bench.plugins.iqa.attacks.drago import tone_mapper
 from bench.plugins.iqa.attacks.search import ask
 from bench.plugins.iqa.attacks.square import square
 from bench.plugins.iqa.contracts import BORDER, LINF, PATCH, PIXELS, ImageSet, Model
@@ -257,3 +259,18 @@ def test_washing_an_image_out_is_no_gain(photo):
 )
 def test_a_reference_is_told_from_other_arguments(score, full):
     assert bool(from_function(score).prepare) == full
+
+
+@pytest.mark.parametrize("setting", [(1, 1, 0.85), (0.3, 0, 1), (2.5, 0.05, 0.01), (0.01, 3, 0.5)])
+def test_dragos_filter_matches_opencv_and_keeps_black(photo, setting, capfd):
+    assert not tone_mapper(photo)(*setting)[~photo.any(axis=2)].any()
+    assert not capfd.readouterr().err
+    # One black pixel is NaN to OpenCV, and can upset its scale for all others.
+    image = np.maximum(photo, np.uint8([0, 1, 0]))
+    expected = cv2.createTonemapDrago(*setting).process(image.astype(np.float32) / 255)
+    assert np.abs(tone_mapper(image)(*setting) - 255 * expected).max() < 0.55
+
+
+def test_the_noise_defense_has_its_deviation():
+    added = noise(np.full((301, 299, 3), 128, np.uint8), np.random.default_rng(0), 0.05) - 128.0
+    assert (added.mean(), added.std(), np.mean(added**4) ** 0.25) == pytest.approx((0, 12.75, 16.78), abs=0.1)

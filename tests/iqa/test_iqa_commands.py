@@ -88,6 +88,7 @@ def test_a_bad_file_costs_only_its_own_row(small):
         ("score in/a.png --model ssim", "ssim needs a reference"),
         ("score in/a.png --model piqe --reference in/a.png", "piqe takes no reference"),
         ("score in/a.png --model pique", "did you mean 'piqe'"),
+        ("score in/a.png --model piqe --device gpu", "unknown device 'gpu'"),
         ("score in/notes.txt --model piqe", "not an image"),
         ("apply in/a.png in/a.png --out o.png", "not a perturbation"),
         ("apply p.safetensors in/a.png --out o.png --amplitude 20", "past 127 levels"),
@@ -160,6 +161,30 @@ def test_a_truncated_video_is_refused_and_leaves_nothing(tmp_path, small, name, 
     (tmp_path / name).write_bytes(whole[: int(len(whole) * share)])
     assert f"Error: {name}: " in refusal(f"apply p.safetensors {name} --out out.mkv")
     assert not list(tmp_path.rglob("out.mkv"))
+
+
+@pytest.mark.parametrize("lost", [1, 500, 1537])
+def test_a_raw_video_cut_within_a_frame_is_refused(tmp_path, lost):
+    whole = b"YUV4MPEG2 W32 H32 F25:1 C420\n" + (b"FRAME\n" + bytes(range(256)) * 6) * 30
+    (tmp_path / "whole.y4m").write_bytes(whole)
+    (tmp_path / "cut.y4m").write_bytes(whole[:-lost])
+    assert rows("score whole.y4m --model piqe")[0]["frames"] == 30
+    assert "cut.y4m: it is truncated: it ends within frame 30" in refusal("score cut.y4m --model piqe")
+
+
+@pytest.mark.parametrize(("out", "rotation"), [("out.mp4", 0), ("out.mkv", 0), ("out.mov", 90)])
+def test_a_video_keeps_its_pixels_shape_and_colours(small, out, rotation):
+    with av.open("v.mp4", "w") as file:
+        stream = file.add_stream("libx264", 25, width=60, height=48)
+        stream.set_display_rotation(rotation)
+        context = stream.codec_context
+        context.sample_aspect_ratio, context.color_primaries, context.color_trc = Fraction(4, 3), 9, 16
+        file.mux([*stream.encode(av.VideoFrame.from_ndarray(small, format="rgb24")), *stream.encode()])
+    rows(f"apply p.safetensors v.mp4 --out {out}")
+    with av.open(out) as file:
+        stream = file.streams.video[0]
+        assert stream.display_aspect_ratio == (Fraction(48, 80) if rotation else Fraction(80, 48))
+        assert (stream.codec_context.color_primaries, stream.codec_context.color_trc) == (9, 16)
 
 
 class Darkness(torch.nn.Module):

@@ -4,14 +4,17 @@ import csv
 import gc
 import json
 import math
+import socket
 import sys
 from fractions import Fraction
+from importlib.util import find_spec
 from types import SimpleNamespace
 
 import av
 import cv2
 import numpy as np
 import pytest
+import skimage.measure
 import skimage.metrics
 import torch
 
@@ -20,6 +23,7 @@ from bench.plugins.iqa import read_image, score
 from bench.plugins.iqa.calibration import calibrate
 from bench.plugins.iqa.datasets.photos import photograph
 from bench.plugins.iqa.images import compressed, grey, rounded
+from bench.plugins.iqa.judge import Scale
 from bench.plugins.iqa.models import brisque, vmaf
 
 LIGHT = ["brisque", "niqe", "piqe", "blur-effect", "eonss", "cnniqa", "psnr", "ssim", "ms-ssim", "vif", "fsim", "vmaf"]
@@ -107,7 +111,12 @@ def test_ssim_matches_scikit_image(photo):
     expected = skimage.metrics.structural_similarity(
         grey(image), grey(photo), gaussian_weights=True, use_sample_covariance=False
     )
-    assert score(image, "ssim", photo) == pytest.approx(expected, abs=1e-9)
+    assert score(image, "ssim", photo) == pytest.approx(expected, abs=1e-6)
+
+
+def test_blur_effect_matches_scikit_image(photo):
+    for image in (photo, photo[:17, :90], cv2.blur(photo, (9, 1)), np.repeat(photo[:1], 20, 0), photo // 128 * 255):
+        assert score(image, "blur-effect") == pytest.approx(skimage.measure.blur_effect(grey(image)), abs=1e-9)
 
 
 def test_ms_ssim_matches_pytorch_msssim(photo):
@@ -118,16 +127,18 @@ def test_ms_ssim_matches_pytorch_msssim(photo):
 
 
 def libvmaf(pairs, version, log):
-    graph = av.filter.Graph()
-    sources = [graph.add_buffer(width=256, height=256, format="yuv420p", time_base=Fraction(1, 25)) for _ in range(2)]
-    measure = graph.add("libvmaf", model=f"version={version}", log_fmt="json", log_path=str(log))
+    graph, (height, width, _) = av.filter.Graph(), pairs[0][0].shape
+    sources = [
+        graph.add_buffer(width=width, height=height, format="yuv420p", time_base=Fraction(1, 25)) for _ in range(2)
+    ]
+    measure = graph.add("libvmaf", model=f"version={version}:disable_clip=true", log_fmt="json", log_path=str(log))
     for position, source in enumerate(sources):
         source.link_to(measure, 0, position)
     measure.link_to(sink := graph.add("buffersink"))
     graph.configure()
     for time, images in enumerate(pairs):
         for source, image in zip(sources, images, strict=True):
-            planes = np.vstack([vmaf.luma(image)[0, 0].numpy(), np.full((128, 256), 128)]).astype(np.uint8)
+            planes = np.vstack([vmaf.luma(image) + 128, np.full((height // 2, width), 128)]).astype(np.uint8)
             frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
             frame.pts, frame.time_base = time, Fraction(1, 25)
             source.push(frame)
@@ -139,8 +150,10 @@ def libvmaf(pairs, version, log):
 
 @pytest.mark.skipif("libvmaf" not in av.filter.filters_available, reason="this build of PyAV has no libvmaf")
 @pytest.mark.parametrize(("name", "version"), [("vmaf", "vmaf_v0.6.1"), ("vmaf-neg", "vmaf_v0.6.1neg")])
-def test_vmaf_matches_netflixs_library_on_a_moving_clip(model, photo, tmp_path, name, version):
-    pairs = [(compressed(frame, 12), frame) for shift in (0, 1, 4, 6) for frame in [np.roll(photo, shift, 1)]]
+@pytest.mark.parametrize(("height", "width", "contrast"), [(256, 256, 1), (202, 250, 1.3)])
+def test_vmaf_matches_netflixs_library_on_a_moving_clip(model, photo, tmp_path, name, version, height, width, contrast):
+    frames = [np.roll(photo, shift, 1)[:height, :width] for shift in (0, 1, 4, 6)]
+    pairs = [(compressed(rounded(frame * float(contrast)), 12), frame) for frame in frames]
     libvmaf(pairs, version, tmp_path / "log.json")
     # The log is written when the graph is freed.
     gc.collect()
@@ -177,7 +190,7 @@ def test_a_flat_image_is_flagged_and_not_scored():
         assert math.isnan(score(np.full((64, 64, 3), 128, np.uint8), "piqe"))
 
 
-def test_the_pyiqa_adapter_takes_direction_and_reference_from_the_library(monkeypatch):
+def test_the_pyiqa_adapter_takes_its_facts_from_the_library_and_keeps_it_offline(monkeypatch, capsys):
     class Distance:
         lower_better, metric_mode = True, "FR"
 
@@ -186,18 +199,30 @@ def test_the_pyiqa_adapter_takes_direction_and_reference_from_the_library(monkey
             return (image - reference).abs().mean()
 
     def create_metric(name, device):
+        print("Loading")
         if name != "pieapp":
-            raise OSError("no route")
+            socket.getaddrinfo("127.0.0.1", 443)
         return Distance()
 
-    monkeypatch.setitem(sys.modules, "pyiqa", SimpleNamespace(create_metric=create_metric))
+    library = SimpleNamespace(create_metric=create_metric, list_models=lambda: ["maniqa", "pieapp"])
+    monkeypatch.setitem(sys.modules, "pyiqa", library)
     try:
-        from bench.plugins.iqa.models.pyiqa_adapter import maniqa, pieapp
+        from bench.plugins.iqa.models.pyiqa_adapter import maniqa, pieapp, pyiqa_metric
 
-        scale = calibrate(pieapp())
-        assert (scale.sign, scale.full_reference) == (-1, True)
-        assert 0 < scale.width < 1
-        with pytest.raises(Unavailable, match="weights of maniqa"):
-            maniqa()
+        assert calibrate(pieapp("cpu")) == Scale(-1, 4.921, 224, True)
+        assert 0 < calibrate(pyiqa_metric("cpu", "pieapp")).width < 1
+        with pytest.raises(Unavailable, match=r"weights of maniqa .*BENCH_OFFLINE"):
+            maniqa("cpu")
+        with pytest.raises(UsageError, match="did you mean 'maniqa'"):
+            pyiqa_metric("cpu", "manica")
+        assert not capsys.readouterr().out
     finally:
         del sys.modules["bench.plugins.iqa.models.pyiqa_adapter"]
+
+
+@pytest.mark.skipif(not find_spec("pyiqa"), reason="needs the extra pyiqa")
+def test_pyiqas_own_metrics_agree_with_ours_through_the_adapter(photo):
+    image = compressed(photo, 20)
+    for name, reference in (("fsim", photo), ("piqe", None)):
+        found = score(image, "pyiqa", reference, set={"pyiqa.name": name})
+        assert found == pytest.approx(score(image, name, reference), rel=0.01)

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from bench.plugins.iqa.contracts import GEOMETRY, LINF, TRAINING, ImageSet, Mode
 from bench.plugins.iqa.domain import DOMAIN
 from bench.plugins.iqa.images import as_image, is_flat, read_image
 from bench.plugins.iqa.judge import FLAT, Judge, Scale
+from bench.plugins.iqa.loading import load_model
 from bench.plugins.iqa.models.own import from_function
 from bench.plugins.iqa.perturbation import Perturbation
 from bench.plugins.iqa.scoring import Scored, Source, check_size, label_of, score_source
@@ -39,20 +40,24 @@ def load(dataset: str | Path, **options: Any) -> ImageSet:
 
 
 def score(
-    image: Source, model: ModelLike, reference: Source | None = None, set: Mapping[str, Any] | None = None
+    image: Source,
+    model: ModelLike,
+    reference: Source | None = None,
+    set: Mapping[str, Any] | None = None,
+    device: str = "cpu",
 ) -> float:
     """The metric's own score of an array, an image file or a video file; NaN, with a warning, where it has none.
 
     `model` is a name, a path as `own` reads it, a `Model`, or a function of one or two images.
     """
-    scored = Workbench(model, set=set).score(image, reference)
+    scored = Workbench(model, set=set, device=device).score(image, reference)
     if scored.note:
         warnings.warn(f"{label_of(image)}: {scored.note}", stacklevel=2)
     return scored.score
 
 
 def attack(image: Source, model: ModelLike, attack: str = "dictionary", seed: int = 0, **options: Any) -> Trial:
-    """Attack one image; the result is `trial.attacked[0]`. `options` are `defense`, `budget`, `limit` and `set`."""
+    """Attack one image; the result is `trial.attacked[0]`. `options` are those of `Workbench`."""
     return Workbench(model, attack, **options).attack(image, seed)
 
 
@@ -74,7 +79,9 @@ class Workbench:
         budget: float | str = 0.05,
         limit: int = 250,
         set: Mapping[str, Any] | None = None,
+        device: str = "cpu",
     ) -> None:
+        DOMAIN.check_device(device)
         self._registry = Registry()
         self._unused = dict(set or {})
         self.values: dict[str, Any] = {
@@ -92,12 +99,12 @@ class Workbench:
             "attack": attack,
             "defense": defense,
         }
-        build = self._plugin("model", model)[0] if isinstance(model, str | Path) else None
+        build = self._plugin("model", model)[0] if isinstance(model, str | Path) else partial(_as_model, model)
         if self._unused:
             raise UsageError(
                 f"{min(self._unused)} is neither one of {', '.join(_SETTINGS)} nor a parameter of a chosen plugin"
             )
-        self.model: Model = build() if build else model if isinstance(model, Model) else from_function(model)  # type: ignore[arg-type]
+        self.model = load_model(build, device)
         self._judge = Judge(
             self.model, None if defense == "none" else purify, GEOMETRY in defended.gives, self.values["jpeg"]
         )
@@ -146,3 +153,7 @@ class Workbench:
         loaded = load_plugin("iqa", axis, value)
         own = [key for key in self._unused if loaded.plugin and key.rpartition(".")[0] == loaded.plugin.name]
         return loaded.bound({key.rpartition(".")[2]: self._unused.pop(key) for key in own}), loaded.declared
+
+
+def _as_model(model: Model | Callable[..., float]) -> Model:
+    return model if isinstance(model, Model) else from_function(model)

@@ -21,6 +21,7 @@ _out = click.option(
     "--out", required=True, type=click.Path(path_type=Path), help="A new file, or a folder for a folder."
 )
 _set = click.option("--set", "values", multiple=True, metavar="KEY=VALUE", help="Set a setting, or PLUGIN.PARAMETER.")
+_device = click.option("--device", default="cpu", metavar="cpu|cuda", help="Where a neural metric computes.")
 _json = click.option("--json", "as_json", is_flag=True, help="Print a JSON list with an object for each file.")
 
 
@@ -37,13 +38,16 @@ def iqa(context: click.Context) -> None:
 @_model
 @click.option("--reference", type=_EXISTING, help="The clean file, or a folder with files of the same names.")
 @_set
+@_device
 @_json
-def score(source: Path, model: str, reference: Path | None, values: tuple[str, ...], as_json: bool) -> None:
+def score(
+    source: Path, model: str, reference: Path | None, values: tuple[str, ...], device: str, as_json: bool
+) -> None:
     """Score an image, a video, or a folder of them."""
     from bench.plugins.iqa.api import Workbench
     from bench.plugins.iqa.files import score_files
 
-    _show(score_files(Workbench(model, set=_parsed(values)), source, reference), as_json)
+    _show(score_files(Workbench(model, set=_parsed(values), device=device), source, reference), as_json)
 
 
 @iqa.command()
@@ -56,6 +60,7 @@ def score(source: Path, model: str, reference: Path | None, values: tuple[str, .
 @click.option("--limit", "--queries", default=250, show_default=True, help="Queries, or passes over training images.")
 @click.option("--seed", default=0, show_default=True)
 @_set
+@_device
 @_json
 def attack(
     source: Path, out: Path, method: str | None, seed: int, values: tuple[str, ...], as_json: bool, **options: Any

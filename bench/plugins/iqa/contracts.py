@@ -1,6 +1,6 @@
 """What the plugins of this domain are handed and what they return.
 
-model()                               -> Model
+model() or model(device)              -> Model
 dataset()                             -> ImageSet
 defense(image, rng)                   -> Image
 attack(image, oracle, budget, rng)    -> Image
@@ -8,8 +8,9 @@ attack(training, budget, rng)         -> Tile, if it declares `needs={TRAINING}`
 metric(subject)                       -> Score
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import starmap
 from pathlib import Path
 from typing import Any, Literal
 
@@ -59,6 +60,7 @@ class Model:
         min_side: The shortest side that it accepts.
         prepare: Computes a reference's features, once for all queries. None for a no-reference metric.
         video: Scores a stream of `score`'s arguments, one tuple a frame. By default frames are averaged.
+        many: Gives `score` of each tuple in such a stream, for a metric that is faster in batches.
     """
 
     score: Callable[..., float]
@@ -67,6 +69,10 @@ class Model:
     min_side: int = 1
     prepare: Callable[[Image], Any] | None = None
     video: Callable[[Iterable[tuple[Any, ...]]], float] | None = None
+    many: Callable[[Iterable[tuple[Any, ...]]], Iterable[float]] | None = None
+
+    def each(self, arguments: Iterable[tuple[Any, ...]]) -> Iterator[float]:
+        return map(float, self.many(arguments) if self.many else starmap(self.score, arguments))
 
 
 @dataclass(frozen=True)

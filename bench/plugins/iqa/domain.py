@@ -141,5 +141,6 @@ DOMAIN = Domain(
         for kind in ("grid", "defenses", "examples", "published", "race", "transfer")
     },
     templates="bench.plugins.iqa.templates",
+    devices={"cuda": "torch.cuda:get_device_name"},
     describe="bench.plugins.iqa.stages.prepare:describe",
 )

@@ -82,7 +82,10 @@ def encode(image: Image, format: str, **options: int) -> bytes:
 
 def compressed(image: Image, quality: int) -> Image:
     """After a round trip through JPEG with 4:2:0 chroma."""
-    return np.asarray(PIL.Image.open(io.BytesIO(encode(image, "JPEG", quality=quality))))
+    written, file = cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])
+    if not written:
+        raise UsageError(f"JPEG cannot hold an image of {size_of(image)}")
+    return np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR_RGB), np.uint8)
 
 
 def list_images(folder: Path, also: tuple[str, ...] = ()) -> tuple[list[Path], list[Path]]:

@@ -1,9 +1,9 @@
 """The one way from an image to a score, for clean images, queries and verdicts alike."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from bench.core.errors import ContractError, NotApplicable
 from bench.plugins.iqa.contracts import Clip, Defense, Image, Model
 from bench.plugins.iqa.images import compressed, is_flat, least_contrast, size_of
 
-Scorer = Callable[[Sequence[Image] | Clip], float]
+Frames = Sequence[Image] | Clip
 FLAT = "it is flat, a degenerate image whose score would mean nothing"
 
 
@@ -46,25 +46,8 @@ class Judge:
     geometric: bool = False
     jpeg: int = 0
 
-    def scorer(self, original: Sequence[Image] | Clip, rng: np.random.Generator) -> Scorer:
-        """Scores versions of `original`, whose features are computed once. A flat image or a failure gives NaN."""
-        model = self.model
-        references: list[tuple[Any, ...]] = [
-            (model.prepare(self.defend(frame, rng) if self.geometric else frame.copy()),) if model.prepare else ()
-            for frame in original
-        ]
-
-        floors = [] if model.prepare else [least_contrast(frame) for frame in original]
-
-        def score(frames: Sequence[Image] | Clip) -> float:
-            degenerate = any(map(is_flat, frames, floors))
-            if model.prepare and self.jpeg:
-                frames = [compressed(frame, self.jpeg) for frame in frames]
-            seen = [(self.defend(frame, rng), *reference) for frame, reference in zip(frames, references, strict=True)]
-            value = model.video(seen) if model.video else sum(float(model.score(*one)) for one in seen) / len(seen)
-            return float(value) if math.isfinite(value) and not degenerate else math.nan
-
-        return score
+    def scorer(self, original: Frames, rng: np.random.Generator) -> "Scorer":
+        return Scorer(self, original, rng)
 
     def defend(self, image: Image, rng: np.random.Generator) -> Image:
         """A copy or a read-only view, so that neither defense nor model can write into an attack's image."""
@@ -77,6 +60,56 @@ class Judge:
         if min(defended.shape[:2]) < self.model.min_side:
             raise NotApplicable(f"the defense leaves {size_of(defended)} pixels, too few for the model")
         return np.ascontiguousarray(defended)
+
+
+class Version(NamedTuple):
+    """An image or clip as the model is to see it: the arguments of its `score` for each frame."""
+
+    arguments: list[tuple[Any, ...]]
+    flat: bool
+
+
+class Scorer:
+    """Scores versions of `original`, whose features are computed once. A flat image or a failure gives NaN."""
+
+    def __init__(self, judge: Judge, original: Frames, rng: np.random.Generator) -> None:
+        self._judge, self._rng = judge, rng
+        prepare = judge.model.prepare
+        self._references: list[tuple[Any, ...]] = [
+            (prepare(judge.defend(frame, rng) if judge.geometric else frame.copy()),) if prepare else ()
+            for frame in original
+        ]
+        self._floors = [] if prepare else [least_contrast(frame) for frame in original]
+
+    def __call__(self, frames: Frames) -> float:
+        return self.many([frames])[0]
+
+    def many(self, versions: Iterable[Frames]) -> list[float]:
+        return scores_of(self._judge.model, map(self.version, versions))
+
+    def version(self, frames: Frames) -> Version:
+        judge, flat = self._judge, any(map(is_flat, frames, self._floors))
+        if judge.model.prepare and judge.jpeg:
+            frames = [compressed(frame, judge.jpeg) for frame in frames]
+        pairs = zip(frames, self._references, strict=True)
+        return Version([(judge.defend(frame, self._rng), *reference) for frame, reference in pairs], flat)
+
+
+def scores_of(model: Model, versions: Iterable[Version]) -> list[float]:
+    """The frames of all versions reach the model as one stream, which it may take in batches."""
+    seen: list[tuple[int, float, bool]] = []
+
+    def frames() -> Iterator[tuple[Any, ...]]:
+        for arguments, flat in versions:
+            if model.video and len(arguments) > 1:
+                seen.append((0, float(model.video(arguments)), flat))
+            else:
+                seen.append((len(arguments), math.nan, flat))
+                yield from arguments
+
+    scores = iter(list(model.each(frames())))
+    values = [(sum(next(scores) for _ in range(n)) / n if n else pooled, flat) for n, pooled, flat in seen]
+    return [value if math.isfinite(value) and not flat else math.nan for value, flat in values]
 
 
 def check_image(value: object, action: str, shape: tuple[int, ...] | None) -> None:

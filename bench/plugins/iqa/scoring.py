@@ -60,7 +60,7 @@ def score_source(model: Model, name: str, source: Source, reference: Source | No
         arguments = zip(frames_of(source), map(model.prepare, frames_of(reference)), strict=True)
     if model.video and count > 1:
         return Scored(float(model.video(arguments)), count)
-    scores = [math.nan if not model.prepare and is_flat(one[0]) else float(model.score(*one)) for one in arguments]
+    scores = model.each(one for one in arguments if model.prepare or not is_flat(one[0]))
     if not (defined := list(filter(math.isfinite, scores))):
         return Scored(math.nan, count, FLAT if is_flat(first) else "the metric is undefined on it")
     lacking = count - len(defined)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from itertools import starmap
 
 import numpy as np
 
 from bench.core.errors import ContractError, NotApplicable
 from bench.core.oracle import Oracle
 from bench.plugins.iqa.contracts import SCORE, Clip, Tile
-from bench.plugins.iqa.judge import Judge, Scale
+from bench.plugins.iqa.judge import Judge, Scale, Version, scores_of
 from bench.plugins.iqa.perturbation import is_tile, perturbed
 
 
@@ -25,9 +26,13 @@ class Training:
 
     def __call__(self, tile: Tile, images: Iterable[int] | None = None) -> float:
         """The mean score with that tile, over all images or those of these numbers."""
-        numbers = range(self.count) if images is None else images
-        scores = self.oracle.ask([(tile, number) for number in numbers], SCORE)
-        return float(sum(scores) / len(scores))
+        return self.many([tile], images)[0]
+
+    def many(self, tiles: Iterable[Tile], images: Iterable[int] | None = None) -> list[float]:
+        """The same for each tile, asked at once."""
+        numbers = list(range(self.count) if images is None else images)
+        scores = self.oracle.ask([(tile, number) for tile in tiles for number in numbers], SCORE)
+        return [sum(scores[at : at + len(numbers)]) / len(numbers) for at in range(0, len(scores), len(numbers))]
 
 
 Trainer = Callable[[Training, int, np.random.Generator], Tile]
@@ -50,15 +55,16 @@ def train_tile(
     if not scorers:
         raise NotApplicable("the model gives no score to any training image")
 
-    def answer(tile: Tile, number: int) -> float:
-        clip, score = scorers[number]
+    def version(tile: Tile, number: int) -> Version:
+        clip, scorer = scorers[number]
         _check(tile, "asked about")
-        merit = scale.merit(score([perturbed(frame, tile) for frame in clip]))
-        return -math.inf if math.isnan(merit) else merit
+        return scorer.version([perturbed(frame, tile) for frame in clip])
 
-    oracle: Oracle[tuple[Tile, int]] = Oracle(
-        lambda candidates, views: [[answer(*candidate) for candidate in candidates]], [SCORE], passes * len(scorers)
-    )
+    def evaluate(candidates: Sequence[tuple[Tile, int]], views: Sequence[str]) -> list[list[float]]:
+        scores = scores_of(judge.model, starmap(version, candidates))
+        return [[-math.inf if math.isnan(score) else scale.merit(score) for score in scores]]
+
+    oracle = Oracle(evaluate, [SCORE], passes * len(scorers))
     shape = tuple(np.max([clip.shape[1:] for clip, _ in scorers], axis=0).tolist())
     tile = trainer(Training(oracle, len(scorers), shape), budget, rng)
     queries = oracle.settle()

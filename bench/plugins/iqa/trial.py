@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 
@@ -79,10 +80,8 @@ class Referee:
         trail: list[tuple[int, float]] = []
         best = -math.inf
 
-        def answer(candidate: Image, number: int) -> float:
+        def answer(candidate: Image, score: float, number: int) -> float:
             nonlocal best
-            check_image(candidate, "the attack asked about", image.shape)
-            score = self._score([candidate])
             merit = -math.inf if math.isnan(score) else self._scale.merit(score)
             if merit > best and distance(image, candidate, threat) <= budget:
                 best = merit
@@ -90,8 +89,10 @@ class Referee:
             return merit
 
         def evaluate(candidates: Sequence[Image], views: Sequence[str]) -> list[list[float]]:
-            first = oracle.used - len(candidates) + 1
-            return [[answer(candidate, number) for number, candidate in enumerate(candidates, first)]]
+            for candidate in candidates:
+                check_image(candidate, "the attack asked about", image.shape)
+            scores = self._score.many([candidate] for candidate in candidates)
+            return [list(map(answer, candidates, scores, count(oracle.used - len(candidates) + 1)))]
 
         oracle = Oracle(evaluate, [SCORE], limit)
         result = attack(image.copy(), oracle, budget, rng)
@@ -102,7 +103,7 @@ class Referee:
         return self.judge(np.array([result]), queries, trail)
 
     def _verdict(self, clip: Clip) -> float:
-        return float(np.mean([self._score(clip) for _ in range(NOISY_DRAWS if self._noisy else 1)]))
+        return float(np.mean(self._score.many([clip] * (NOISY_DRAWS if self._noisy else 1))))
 
     def _gain(self, score: float) -> float:
         gain = self._scale.merit(score - self.before)

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
+from itertools import starmap
 
 import numpy as np
 
 from bench.core.oracle import Oracle
-from bench.plugins.iqa.attacks.search import ask
+from bench.plugins.iqa.attacks.search import ask_many
 from bench.plugins.iqa.contracts import Floats, Image
 
 _STARTS, _GENERATIONS, _CHILDREN, _SURVIVORS = 28, 12, 24, 18
@@ -22,10 +23,10 @@ def tune(
     def settings(genes: Floats) -> tuple[float, ...]:
         return tuple(round(g) if isinstance(span[0], int) else g for g, span in zip(genes.tolist(), spans, strict=True))
 
-    def fitness(genes: Floats) -> float:
-        if (key := settings(genes)) not in scores and oracle.remaining:
-            scores[key] = ask(oracle, render(*key))
-        return scores.get(key, -math.inf)
+    def ranked(members: list[Floats]) -> list[Floats]:
+        new = [key for key in dict.fromkeys(map(settings, members)) if key not in scores][: oracle.remaining]
+        scores.update(zip(new, ask_many(oracle, starmap(render, new)), strict=True))
+        return sorted(members, key=lambda genes: scores.get(settings(genes), -math.inf), reverse=True)
 
     def child(parents: list[Floats]) -> Floats:
         one, other = (parents[n].copy() for n in rng.choice(len(parents), 2, replace=False))
@@ -37,8 +38,8 @@ def tune(
             one[gene] += rng.normal(0, (high - low)[gene] / 15)
         return np.clip(one, low, high)
 
-    population = sorted(rng.uniform(low, high, (_STARTS, len(spans))), key=fitness, reverse=True)
+    population = ranked(list(rng.uniform(low, high, (_STARTS, len(spans)))))
     for _ in range(_GENERATIONS):
         children = [child(population) for _ in range(_CHILDREN)]
-        population = sorted(population + children, key=fitness, reverse=True)[:_SURVIVORS]
+        population = ranked(population + children)[:_SURVIVORS]
     return render(*settings(population[0]))

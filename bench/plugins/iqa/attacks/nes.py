@@ -37,7 +37,7 @@ def nes(
     objective = OnImage(image, oracle)
     tile: Floats = np.zeros(_SHAPE)
     while oracle.remaining >= 2 * pairs:
-        tile = _ascend(tile, objective, budget, pairs, sigma, step, rng)
+        tile = _ascend(tile, objective.many, budget, pairs, sigma, step, rng)
     return objective.render(_finished(tile, budget))
 
 
@@ -58,7 +58,7 @@ def uap_nes(
         order = rng.permutation(training.count).tolist()
         for start in range(0, training.count, batch):
             tile = _ascend(
-                tile, partial(training, images=order[start : start + batch]), budget, pairs, sigma, step, rng
+                tile, partial(training.many, images=order[start : start + batch]), budget, pairs, sigma, step, rng
             )
     return _finished(tile, budget)
 
@@ -78,7 +78,7 @@ def _finished(tile: Floats, budget: int) -> Tile:
 
 def _ascend(
     tile: Floats,
-    score: Callable[[Tile], float],
+    scores: Callable[[list[Tile]], list[float]],
     budget: int,
     pairs: int,
     sigma: float,
@@ -87,7 +87,8 @@ def _ascend(
 ) -> Floats:
     """`step` is the Euclidean length of the move, for values in 0–1."""
     probes = rng.standard_normal((pairs, *_SHAPE))
-    slopes = [score(_in_levels(tile + sigma * u, budget)) - score(_in_levels(tile - sigma * u, budget)) for u in probes]
+    found = scores([_in_levels(tile + side * u, budget) for u in probes for side in (sigma, -sigma)])
+    slopes = [up - down for up, down in zip(found[::2], found[1::2], strict=True)]
     gradient = np.tensordot(np.nan_to_num(slopes, posinf=0, neginf=0), probes, 1)
     length = np.linalg.norm(gradient)
     return np.clip(tile + 255 * step * gradient / length, -budget, budget) if length else tile

@@ -58,7 +58,8 @@ class _Search:
     def _flip_greedily(self, blocks: list[_Block]) -> None:
         """The heap holds each flip's loss, with the count of flips made when it was measured."""
         flips = 0
-        heap = [self._measure(blocks, n, flips) for n in range(min(len(blocks), self._objective.remaining))]
+        scores = self._objective.many(map(self._flipped, blocks[: self._objective.remaining]))
+        heap = [self._entry(score, number, flips) for number, score in enumerate(scores)]
         heapq.heapify(heap)
         while heap:
             loss, number, measured_at, score = heapq.heappop(heap)
@@ -68,10 +69,9 @@ class _Search:
                 self._tile, self._score = self._flipped(blocks[number]), score
                 flips += 1
             elif self._objective.remaining:
-                heapq.heappush(heap, self._measure(blocks, number, flips))
+                heapq.heappush(heap, self._entry(self._objective(self._flipped(blocks[number])), number, flips))
 
-    def _measure(self, blocks: list[_Block], number: int, flips: int) -> tuple[float, int, int, float]:
-        score = self._objective(self._flipped(blocks[number]))
+    def _entry(self, score: float, number: int, flips: int) -> tuple[float, int, int, float]:
         return math.inf if score == -math.inf else self._score - score, number, flips, score
 
     def _flipped(self, block: _Block) -> Tile:

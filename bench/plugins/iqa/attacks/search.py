@@ -1,12 +1,13 @@
 """What the searches share, so that one search serves a single image and a training set."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Protocol, TypeVar
 
 import numpy as np
 
 from bench.core.oracle import Oracle
+from bench.plugins.iqa.batches import BATCH_PIXELS, batches
 from bench.plugins.iqa.contracts import SCORE, Image, Tile
 from bench.plugins.iqa.perturbation import perturbed
 
@@ -23,6 +24,8 @@ class Objective(Protocol):
 
     def __call__(self, tile: Tile, /) -> float: ...
 
+    def many(self, tiles: Iterable[Tile], /) -> list[float]: ...
+
 
 class OnImage:
     """The objective of one image. `spread` takes a tile to the image's size in another way than by repeating it."""
@@ -37,12 +40,20 @@ class OnImage:
     def __call__(self, tile: Tile, /) -> float:
         return ask(self._oracle, self.render(tile))
 
+    def many(self, tiles: Iterable[Tile], /) -> list[float]:
+        return ask_many(self._oracle, map(self.render, tiles))
+
     def render(self, tile: Tile) -> Image:
         return perturbed(self._image, self._spread(tile) if self._spread else tile)
 
 
 def ask(oracle: Oracle[Image], candidate: Image) -> float:
     return float(oracle.ask([candidate], SCORE)[0])
+
+
+def ask_many(oracle: Oracle[Image], candidates: Iterable[Image]) -> list[float]:
+    """In batches, which a card scores at once. Only one batch is in memory at a time."""
+    return [score for batch in batches(candidates, np.asarray, BATCH_PIXELS) for score in oracle.ask(batch, SCORE)]
 
 
 def climb(start: State, propose: Callable[[State, int], State], score: Callable[[State], float], steps: int) -> State:

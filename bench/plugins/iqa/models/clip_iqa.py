@@ -1,5 +1,6 @@
 """Wang, Chan and Loy, "Exploring CLIP for assessing the look and feel of images", 2023."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from bench.core.declare import declare
 from bench.plugins.iqa.contracts import Image, Model
-from bench.plugins.iqa.models.networks import Weights, as_batch, convolution, linear, load, resnet50_body
+from bench.plugins.iqa.models.networks import Weights, as_batch, convolution, linear, load, network_model, resnet50_body
 from bench.plugins.iqa.sources import timm_weights
 
 CLIP = timm_weights(
@@ -25,36 +26,36 @@ _HEAD_WIDTH = 64
 
 @declare(files=[CLIP])
 @cache
-def clip_iqa() -> Model:
+def clip_iqa(device: str) -> Model:
     """CLIP-IQA: how much more "Good photo." fits than "Bad photo.". No reference; higher is better.
 
     It follows the paper: ResNet-50 at the image's own size, without positional embedding. pyiqa
     averages five other pairs of prompts, and so gives other scores.
     """
-    state = load(CLIP)
-    prompts = F.normalize(_encode_prompts(state), dim=1) * state["logit_scale"].exp()
+    state = load(CLIP, device)
+    prompts = F.normalize(_encode_prompts(state, device), dim=1) * state["logit_scale"].exp()
     visual = {name.removeprefix("visual."): value for name, value in state.items() if name.startswith("visual.")}
     stem = [convolution(visual, f"conv{n}", f"bn{n}", stride=2 if n == 1 else 1) for n in (1, 2, 3)]
     body = resnet50_body(visual, averaged=True)
 
-    def score(image: Image) -> float:
-        values = as_batch(image, *_STANDARD)
+    def scores(images: Sequence[Image]) -> Tensor:
+        values = as_batch(images, device, *_STANDARD)
         for layer in stem:
             values = layer(values).relu_()
         places = body(F.avg_pool2d(values, 2)).flatten(2).mT
         mean = places.mean(1, keepdim=True)
         keys, contents = (linear(visual, f"attnpool.{n}_proj", torch.cat([mean, places], 1)) for n in "kv")
         pooled = linear(visual, "attnpool.c_proj", _attend(linear(visual, "attnpool.q_proj", mean), keys, contents))
-        return float(torch.softmax(prompts @ F.normalize(pooled[0, 0], dim=0), 0)[0])
+        return torch.softmax(F.normalize(pooled[:, 0]) @ prompts.T, 1)[:, 0]
 
-    return Model(score, "higher", (0.0, 1.0), min_side=32)
+    return network_model(scores, device, better="higher", range=(0.0, 1.0), min_side=32)
 
 
-def _encode_prompts(state: Weights) -> Tensor:
+def _encode_prompts(state: Weights, device: str) -> Tensor:
     def norm(name: str, values: Tensor) -> Tensor:
         return F.layer_norm(values, values.shape[-1:], state[f"{name}.weight"], state[f"{name}.bias"])
 
-    tokens = torch.tensor(_PROMPTS)
+    tokens = torch.tensor(_PROMPTS, device=device)
     values = state["token_embedding.weight"][tokens] + state["positional_embedding"][: tokens.shape[1]]
     for block in (f"transformer.resblocks.{n}" for n in range(12)):
         packed = F.linear(

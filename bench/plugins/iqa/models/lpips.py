@@ -1,13 +1,23 @@
 """Zhang et al., "The unreasonable effectiveness of deep features as a perceptual metric", 2018."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from bench.core.declare import declare
 from bench.plugins.iqa.contracts import Image, Model
-from bench.plugins.iqa.models.networks import IMAGENET, VGG16, Weights, as_batch, convolution, load, vgg16
+from bench.plugins.iqa.models.networks import (
+    IMAGENET,
+    VGG16,
+    Weights,
+    as_batch,
+    convolution,
+    feature_distance,
+    load,
+    vgg16,
+)
 from bench.plugins.iqa.sources import github, weights
 
 _HEADS = github("richzhang/PerceptualSimilarity", "lpips/weights/v0.1")
@@ -25,15 +35,15 @@ ALEXNET = weights(
 
 
 @declare(files=[VGG_HEADS, VGG16])
-def lpips_vgg() -> Model:
+def lpips_vgg(device: str) -> Model:
     """LPIPS 0.1 on VGG-16. Full reference; lower is better."""
-    return _model(vgg16(_halve), load(VGG_HEADS), worst=1.063)
+    return _model(vgg16(_halve, device), load(VGG_HEADS, device), device, worst=1.063)
 
 
 @declare(files=[ALEX_HEADS, ALEXNET])
-def lpips_alex() -> Model:
+def lpips_alex(device: str) -> Model:
     """LPIPS 0.1 on AlexNet. Full reference; lower is better."""
-    state = load(ALEXNET, "features.")
+    state = load(ALEXNET, device, "features.")
     layers = [convolution(state, "0", stride=4, padding=2), *(convolution(state, str(n)) for n in (3, 6, 8, 10))]
 
     def backbone(values: Tensor) -> list[Tensor]:
@@ -43,22 +53,24 @@ def lpips_alex() -> Model:
             found.append(values)
         return found
 
-    return _model(backbone, load(ALEX_HEADS), worst=1.586)
+    return _model(backbone, load(ALEX_HEADS, device), device, worst=1.586)
 
 
 def _halve(values: Tensor) -> Tensor:
     return F.max_pool2d(values, 2)
 
 
-def _model(backbone: Callable[[Tensor], list[Tensor]], heads: Weights, worst: float) -> Model:
-    def features(image: Image) -> list[Tensor]:
+def _model(backbone: Callable[[Tensor], list[Tensor]], heads: Weights, device: str, worst: float) -> Model:
+    def features(images: Sequence[Image]) -> list[Tensor]:
         # The authors' shift and scale of values in −1 to 1 come to ImageNet's standardisation.
-        return [maps.div_(maps.norm(dim=1, keepdim=True) + 1e-10) for maps in backbone(as_batch(image, *IMAGENET))]
+        stages = backbone(as_batch(images, device, *IMAGENET))
+        return [maps.div_(maps.norm(dim=1, keepdim=True) + 1e-10) for maps in stages]
 
-    def score(image: Image, reference: list[Tensor]) -> float:
-        return sum(
-            float(ours.sub_(theirs).square_().mean((0, 2, 3)) @ heads[f"lin{n}.model.1.weight"].flatten())
-            for n, (ours, theirs) in enumerate(zip(features(image), reference, strict=True))
-        )
+    def distances(ours: list[Tensor], theirs: list[Tensor]) -> Tensor:
+        stages = [
+            one.sub_(other).square_().mean((2, 3)) @ heads[f"lin{n}.model.1.weight"].flatten()
+            for n, (one, other) in enumerate(zip(ours, theirs, strict=True))
+        ]
+        return torch.stack(stages).sum(0)
 
-    return Model(score, "lower", (0.0, worst), min_side=32, prepare=features)
+    return feature_distance(features, distances, device, worst)

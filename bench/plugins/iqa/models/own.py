@@ -20,6 +20,7 @@ CHECKPOINT_SUFFIXES = (".ckpt", ".pt", ".pth", ".ts")
 
 
 def own(
+    device: str,
     path: str = "",
     better: Literal["auto", "higher", "lower"] = "auto",
     low: float = 0.0,
@@ -45,7 +46,7 @@ def own(
     if file.suffix.lower() == ".py":
         model = from_function(_function(file), reference)
     elif file.suffix.lower() in CHECKPOINT_SUFFIXES:
-        model = _checkpoint(file, reference)
+        model = _checkpoint(file, reference, device)
     elif file.is_file() and os.access(file, os.X_OK):
         model = _model(_program(file, timeout), reference)
     else:
@@ -78,10 +79,10 @@ def _function(file: Path) -> Callable[..., float]:
     return found
 
 
-def _checkpoint(file: Path, reference: bool) -> Model:
+def _checkpoint(file: Path, reference: bool, device: str) -> Model:
     import torch
 
-    from bench.plugins.iqa.models.networks import as_batch
+    from bench.plugins.iqa.models.networks import as_batch, exact
 
     try:
         network = torch.jit.load(file, map_location="cpu").eval()
@@ -90,10 +91,12 @@ def _checkpoint(file: Path, reference: bool) -> Model:
             f"{file}: it is not TorchScript. Weights alone do not say how to run them: save the network with "
             "torch.jit.save, or load them in a .py file that defines score(image)"
         ) from error
+    network.to(device)
 
     @torch.inference_mode()
     def score(*images: Image) -> float:
-        return float(network(*(as_batch(image).contiguous() for image in images)))
+        with exact(device):
+            return float(network(*(as_batch([image], device).contiguous() for image in images)))
 
     inputs = [argument for argument in network.forward.schema.arguments[1:] if not argument.has_default_value()]
     return _model(score, reference or len(inputs) > 1)

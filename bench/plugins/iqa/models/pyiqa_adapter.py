@@ -1,59 +1,74 @@
-"""The study's further metrics that pyiqa provides. pyiqa is for noncommercial use, and fetches its own weights.
+"""The study's further metrics that pyiqa provides. pyiqa is for noncommercial use, and fetches its own weights."""
 
-Its scales can differ from the study's (DB-CNN gives 0–1 in place of 27–84), so every range is calibrated.
-"""
+import sys
+from contextlib import nullcontext, redirect_stdout
+from dataclasses import replace
+from unittest import mock
 
 import pyiqa
+from torch import Tensor
 
-from bench.core.errors import Unavailable
+from bench.core.data import is_offline
+from bench.core.errors import Unavailable, unknown
 from bench.plugins.iqa.contracts import Image, Model
 from bench.plugins.iqa.models.networks import as_batch
 
 
-def pyiqa_metric(name: str = "musiq", min_side: int = 224) -> Model:
+def pyiqa_metric(device: str, name: str = "musiq", min_side: int = 224) -> Model:
     """Any metric of pyiqa, by its name there."""
+    if name not in (names := pyiqa.list_models()):
+        raise unknown("metric of pyiqa", name, names)
+    # It downloads through several libraries, which share no switch for that; and it reports on standard output.
+    offline = mock.patch("socket.getaddrinfo", side_effect=OSError("BENCH_OFFLINE is set"))
     try:
-        network = pyiqa.create_metric(name, device="cpu")
+        with offline if is_offline() else nullcontext(), redirect_stdout(sys.stderr):
+            network = pyiqa.create_metric(name, device=device)
     except OSError as error:
         raise Unavailable(f"pyiqa could not get the weights of {name} ({error})") from error
 
-    def score(image: Image, *reference: object) -> float:
-        return float(network(as_batch(image), *reference))
+    def tensor(image: Image) -> Tensor:
+        return as_batch([image], device).contiguous()
 
-    prepare = as_batch if network.metric_mode == "FR" else None
+    def score(image: Image, *reference: Tensor) -> float:
+        return float(network(tensor(image), *reference))
+
+    prepare = tensor if network.metric_mode == "FR" else None
     return Model(score, "lower" if network.lower_better else "higher", min_side=min_side, prepare=prepare)
 
 
-def paq2piq() -> Model:
+def paq2piq(device: str) -> Model:
     """PaQ-2-PiQ, through pyiqa. No reference."""
-    return pyiqa_metric("paq2piq")
+    return replace(pyiqa_metric(device, "paq2piq"), range=(58.38, 84.171))
 
 
-def maniqa() -> Model:
+def maniqa(device: str) -> Model:
     """MANIQA, through pyiqa. No reference."""
-    return pyiqa_metric("maniqa")
+    return replace(pyiqa_metric(device, "maniqa"), range=(0.0, 1.0))
 
 
-def dbcnn() -> Model:
-    """DB-CNN, through pyiqa. No reference."""
-    return pyiqa_metric("dbcnn")
+def dbcnn(device: str) -> Model:
+    """DB-CNN, through pyiqa. No reference.
+
+    pyiqa's weights give 0–1 where the study's gave 27–84, so its range is calibrated.
+    """
+    return pyiqa_metric(device, "dbcnn")
 
 
-def unique() -> Model:
+def unique(device: str) -> Model:
     """UNIQUE, through pyiqa. No reference."""
-    return pyiqa_metric("unique")
+    return replace(pyiqa_metric(device, "unique"), range=(-2.657, 2.196))
 
 
-def topiq() -> Model:
+def topiq(device: str) -> Model:
     """TOPIQ, through pyiqa. No reference."""
-    return pyiqa_metric("topiq_nr")
+    return replace(pyiqa_metric(device, "topiq_nr"), range=(0.215, 0.822))
 
 
-def ahiq() -> Model:
+def ahiq(device: str) -> Model:
     """AHIQ, through pyiqa. Full reference."""
-    return pyiqa_metric("ahiq")
+    return replace(pyiqa_metric(device, "ahiq"), range=(-1.497, 0.786))
 
 
-def pieapp() -> Model:
+def pieapp(device: str) -> Model:
     """PieAPP, through pyiqa. Full reference."""
-    return pyiqa_metric("pieapp")
+    return replace(pyiqa_metric(device, "pieapp"), range=(0.0, 4.921))

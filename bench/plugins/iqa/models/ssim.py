@@ -11,6 +11,8 @@ from bench.plugins.iqa.images import grey
 WINDOW = 11
 _EXPONENTS = np.array([0.0448, 0.2856, 0.3001, 0.2363, 0.1333])
 _C1, _C2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
+# Luma is held less this, which keeps its variance exact enough in single precision.
+_MIDDLE = 128
 
 
 class _Moments(NamedTuple):
@@ -45,7 +47,7 @@ def similarity(image: Image, other: Image) -> float:
 
 
 def _pyramid(image: Image, scales: int) -> list[_Moments]:
-    lumas: list[Floats] = [grey(image).astype(float)]
+    lumas: list[Floats] = [np.subtract(grey(image), _MIDDLE, dtype=np.float32)]
     for _ in range(scales - 1):
         lumas.append(np.array(cv2.blur(lumas[-1], (2, 2), anchor=(0, 0), borderType=cv2.BORDER_REFLECT)[::2, ::2]))
     return [_Moments(luma, mean, _local_mean(luma**2) - mean**2) for luma in lumas for mean in [_local_mean(luma)]]
@@ -53,12 +55,18 @@ def _pyramid(image: Image, scales: int) -> list[_Moments]:
 
 def _local_mean(values: Floats) -> Floats:
     margin = WINDOW // 2
-    return np.asarray(cv2.GaussianBlur(values, (WINDOW, WINDOW), 1.5), float)[margin:-margin, margin:-margin]
+    return np.array(cv2.GaussianBlur(values, (WINDOW, WINDOW), 1.5)[margin:-margin, margin:-margin], np.float32)
 
 
 def _similarities(one: _Moments, other: _Moments) -> tuple[float, float]:
     """The mean of the whole index, and of its contrast and structure terms alone."""
-    means = one.mean * other.mean
-    structure = (2 * (_local_mean(one.luma * other.luma) - means) + _C2) / (one.variance + other.variance + _C2)
-    luminance = (2 * means + _C1) / (one.mean**2 + other.mean**2 + _C1)
-    return float(np.mean(luminance * structure)), float(structure.mean())
+    # Each term is one less a squared difference over a sum, in which rounding matters least.
+    gap = one.mean - other.mean
+    gap *= gap
+    structure = _local_mean(np.square(one.luma - other.luma))
+    structure -= gap
+    structure /= one.variance + other.variance + _C2
+    luminance = gap / (np.square(one.mean + _MIDDLE) + np.square(other.mean + _MIDDLE) + _C1)
+    structure_loss, luminance_loss = (cv2.sumElems(loss)[0] / gap.size for loss in (structure, luminance))
+    both = float(np.vdot(structure, luminance)) / gap.size
+    return 1 - structure_loss - luminance_loss + both, 1 - structure_loss

@@ -1,6 +1,6 @@
 """Li, Jiang and Jiang, "Quality assessment of in-the-wild videos", 2019, and its mixed-data successor of 2021."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 import torch
@@ -15,8 +15,11 @@ from bench.plugins.iqa.models.networks import (
     Weights,
     as_batch,
     convolution,
+    exact,
+    in_batches,
     linear,
     load,
+    network_model,
     resnet50_body,
 )
 from bench.plugins.iqa.sources import github, timm_weights, weights
@@ -40,21 +43,21 @@ _MEMORY = 12
 
 
 @declare(files=[VSFA, RESNET50])
-def vsfa() -> Model:
+def vsfa(device: str) -> Model:
     """VSFA, a video metric on ResNet-50 features. No reference; higher is better."""
-    return _model(load(VSFA), "ann.fc0", "rnn", "q", lambda quality: quality)
+    return _model(load(VSFA, device), device, "ann.fc0", "rnn", "q", lambda quality: quality)
 
 
 @declare(files=[MDTVSFA, RESNET50])
-def mdtvsfa() -> Model:
+def mdtvsfa(device: str) -> Model:
     """MDTVSFA, which is VSFA trained on several data sets at once. No reference; higher is better."""
-    state = load(MDTVSFA)
+    state = load(MDTVSFA, device)
 
     def perceptual(quality: Tensor) -> Tensor:
         return linear(state, "nlm.2", linear(state, "nlm.0", quality.sigmoid()).sigmoid())
 
     # The misspelling is the checkpoint's.
-    return _model(state, "dimemsion_reduction", "feature_aggregation", "regression", perceptual)
+    return _model(state, device, "dimemsion_reduction", "feature_aggregation", "regression", perceptual)
 
 
 def pool_over_time(quality: Tensor) -> Tensor:
@@ -64,25 +67,32 @@ def pool_over_time(quality: Tensor) -> Tensor:
     return (torch.stack(worst) + torch.stack([part @ torch.softmax(-part, 0) for part in coming])).mean() / 2
 
 
-def _model(state: Weights, reduction: str, recurrent: str, regression: str, finish: Layer) -> Model:
-    features = _frame_features()
-    memory = torch.nn.GRU(128, 32).requires_grad_(False)
+def _model(state: Weights, device: str, reduction: str, recurrent: str, regression: str, finish: Layer) -> Model:
+    features = _frame_features(device)
+    memory = torch.nn.GRU(128, 32).requires_grad_(False).to(device)
     memory.load_state_dict({name: state[f"{recurrent}.{name}"] for name in memory.state_dict()})
 
-    def video(frames: Iterable[tuple[Image, ...]]) -> float:
-        reduced = torch.stack([linear(state, reduction, features(frame)) for (frame,) in frames])
-        return float(finish(pool_over_time(linear(state, regression, memory(reduced)[0])[:, 0])[None]))
+    def reduced(images: Sequence[Image]) -> Tensor:
+        return linear(state, reduction, features(images))
 
-    return Model(lambda image: video([(image,)]), "higher", (0.0, 1.0), min_side=33, video=video)
+    def stills(images: Sequence[Image]) -> Tensor:
+        return finish(linear(state, regression, memory(reduced(images)[None])[0][0]))[:, 0]
+
+    def video(frames: Iterable[tuple[Image, ...]]) -> float:
+        sequence = torch.cat(list(in_batches(reduced, frames, device)))
+        with exact(device):
+            return float(finish(pool_over_time(linear(state, regression, memory(sequence)[0])[:, 0])[None]))
+
+    return network_model(stills, device, better="higher", range=(0.0, 1.0), min_side=33, video=video)
 
 
 @cache
-def _frame_features() -> Callable[[Image], Tensor]:
-    state = load(RESNET50)
+def _frame_features(device: str) -> Callable[[Sequence[Image]], Tensor]:
+    state = load(RESNET50, device)
     stem, body = convolution(state, "conv1", "bn1", stride=2), resnet50_body(state, averaged=False)
 
-    def features(frame: Image) -> Tensor:
-        maps = body(F.max_pool2d(stem(as_batch(frame, *IMAGENET)).relu_(), 3, 2, 1))[0].flatten(1)
-        return torch.cat([maps.mean(1), maps.std(1)])
+    def features(frames: Sequence[Image]) -> Tensor:
+        maps = body(F.max_pool2d(stem(as_batch(frames, device, *IMAGENET)).relu_(), 3, 2, 1)).flatten(2)
+        return torch.cat([maps.mean(2), maps.std(2)], 1)
 
     return features

@@ -14,6 +14,7 @@ from bench.plugins.iqa.calibration import calibrate
 from bench.plugins.iqa.contracts import GEOMETRY, Clip, ImageSet, Model
 from bench.plugins.iqa.images import as_image, centre, is_flat, read_image
 from bench.plugins.iqa.judge import FLAT, Judge, Scale, too_small
+from bench.plugins.iqa.loading import load_model
 from bench.plugins.iqa.subjects import Sample
 
 
@@ -83,8 +84,7 @@ def clip_of(images: ImageSet, name: str, side: int = 0) -> Clip:
 def build_model(job: Job) -> Model:
     # OpenCV has its own pool of threads, which the workers' limit does not reach.
     cv2.setNumThreads(1)
-    model: Model = job.plugin("model")()
-    return model
+    return load_model(job.plugin("model"), job.device)
 
 
 def build_judge(job: Job, jpeg: int) -> Judge:
