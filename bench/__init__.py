@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from bench.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from bench.api import diff as diff
     from bench.api import report as report
     from bench.api import run as run
     from bench.core.data import DataFile as DataFile

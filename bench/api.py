@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bench.core import reporter
 from bench.core.discovery.functions import import_path_restored
 from bench.core.discovery.handover import with_references
 from bench.core.report.page import problems
@@ -15,6 +14,9 @@ from bench.core.task import Status
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from bench.core.diff.compare import Diff
+    from bench.core.reporter import Published
 
 
 def run(
@@ -51,9 +53,25 @@ def run(
     return table
 
 
-def report(*folders: str | Path, out: str | Path | None = None, strict: bool = False) -> reporter.Published:
-    """Merge shards and draw boards as `bench report` does. A run that lacks cells or was edited gives a warning."""
-    published = reporter.report(list(map(Path, folders)), None if out is None else Path(out), strict)
+def report(
+    *folders: str | Path,
+    out: str | Path | None = None,
+    site: str | Path | None = None,
+    summary: str | Path | None = None,
+    strict: bool = False,
+) -> "Published":
+    """Merge shards and write boards and site as `bench report` does. A run that lacks cells gives a warning."""
+    from bench.core import reporter
+
+    boards, pages, tables = (None if path is None else Path(path) for path in (out, site, summary))
+    published = reporter.report(list(map(Path, folders)), boards, pages, tables, strict)
     for flaw in published.flaws:
         warnings.warn(flaw, stacklevel=2)
     return published
+
+
+def diff(old: str | Path, new: str | Path, *, tolerance: float | None = None) -> "Diff":
+    """Compare two runs, or two folders of runs, as `bench diff` does. See `.regressed` and `.frame()`."""
+    from bench.core.diff import compare
+
+    return compare.diff(Path(old), Path(new), tolerance)

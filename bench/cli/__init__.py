@@ -8,6 +8,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from bench.cli.data import data
+from bench.cli.diff import diff
 from bench.cli.listing import list_command
 from bench.cli.new import new
 from bench.cli.report import report
@@ -58,7 +59,7 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands, commands=[run, list_command, report, data, new], context_settings={"max_content_width": 110}
+    cls=_Commands, commands=[run, list_command, report, diff, data, new], context_settings={"max_content_width": 110}
 )
 @click.help_option("-h", "--help")
 @click.version_option(package_name="trustbench")

@@ -14,13 +14,17 @@ from bench.core.planning.request import Request
 from bench.core.report import publish
 from bench.core.report.merge import merge
 from bench.core.report.page import compose
+from bench.core.report.summary import append_summary
 from bench.core.results import EDITED, Results, as_written, find_runs, read_results
+from bench.core.site.folder import NAME, check_site, is_site, write_site
+from bench.core.site.pages import Drawn, site_files
 
 
 @dataclass(frozen=True)
 class Published:
-    """`boards` are the runs' folders, and `flaws` says which of them lack cells or were edited."""
+    """`site` is the index page, `boards` are the runs' folders, and `flaws` says which lack cells or were edited."""
 
+    site: Path
     boards: list[Path]
     flaws: list[str]
 
@@ -31,7 +35,13 @@ class _Run(NamedTuple):
     merged: bool = False
 
 
-def report(folders: Sequence[Path], out: Path | None = None, strict: bool = False) -> Published:
+def report(
+    folders: Sequence[Path],
+    out: Path | None = None,
+    site: Path | None = None,
+    summary: Path | None = None,
+    strict: bool = False,
+) -> Published:
     """Every run is read, checked and drawn before any file is written."""
     registry = Registry()
     hooks = hook_relay(registry)
@@ -40,17 +50,25 @@ def report(folders: Sequence[Path], out: Path | None = None, strict: bool = Fals
     if strict and flaws:
         raise BenchError(f"nothing was published. {'; '.join(flaws)}")
     drawn = {}
-    for folder, run in runs.items():
+    for folder, (results, source, _) in runs.items():
         publish.check_destination(folder)
-        with as_written(run.source / "run.json"):
-            page = compose(run.results, registry.domain(run.results.run["suite"]["domain"]))
-        drawn[folder] = publish.page_files(run.results, page, hooks)
+        with as_written(source / "run.json"):
+            page = compose(results, registry.domain(results.run["suite"]["domain"]))
+        drawn[folder] = Drawn(results, page, publish.page_files(results, page, hooks))
+    files = site_files(list(drawn.values()))
+    if site is None:
+        site = (out or (folders[0] if len(folders) == 1 else folders[0].parent)) / NAME
+        files = {".gitignore": b"*\n"} | files
+    check_site(site, files, runs)
     for folder, run in runs.items():
         if folder.resolve() == run.source.resolve() and not run.merged:
-            publish.write_page(folder, drawn[folder])
+            publish.write_page(folder, drawn[folder].files)
         else:
-            publish.write_run(folder, run.results.files() | drawn[folder])
-    return Published(list(runs), flaws)
+            publish.write_run(folder, run.results.files() | drawn[folder].files)
+    write_site(site, files)
+    if summary:
+        append_summary(summary, [one.page for one in drawn.values()])
+    return Published(site / "index.html", list(runs), flaws)
 
 
 def _read(folders: Sequence[Path], registry: Registry) -> list[_Run]:
@@ -58,7 +76,9 @@ def _read(folders: Sequence[Path], registry: Registry) -> list[_Run]:
         raise UsageError("name the folder of a finished run")
     runs = []
     shards: dict[str, dict[Path, Results]] = defaultdict(dict)
-    for folder in {run.resolve(): run for given in folders for run in find_runs(given)}.values():
+    # A shell's leaderboards/* also names the site that an earlier call put there.
+    named = [folder for folder in folders if not is_site(folder)] or folders
+    for folder in {run.resolve(): run for given in named for run in find_runs(given)}.values():
         results = read_results(folder)
         if "shard" in results.run:
             shards[results.run["suite"]["name"]][folder] = results

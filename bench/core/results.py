@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 EDITED = "results.csv was edited after the run"
 _SECTIONS = ("suite", "finished", "departures", "hardware", "versions", "settings", "measures", "plugins")
-_FAILURES = "artifacts/failures.txt"
+FAILURES = "artifacts/failures.txt"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
@@ -84,7 +84,7 @@ class Results:
                 details[record.metric].append(line + "\n")
         files |= {f"artifacts/{quote(name, '')}.jsonl": "".join(lines) for name, lines in details.items()}
         if self.tracebacks:
-            files[_FAILURES] = "\n".join(f"{r}\n{text}" for r, text in sorted(self.tracebacks.items()))
+            files[FAILURES] = "\n".join(f"{r}\n{text}" for r, text in sorted(self.tracebacks.items()))
         files["results.csv"] = self._csv()
         return {name: text.encode(errors="replace") for name, text in files.items()}
 
@@ -127,7 +127,7 @@ def read_results(folder: Path) -> Results:
                 details[place, entry["seed"], unquote(path.stem)] = entry["detail"]
         path = folder / "results.csv"
         results.records = [record._replace(detail=details.get(record[:3])) for record in _read_records(path, results)]
-        results.tracebacks = _read_tracebacks(folder / _FAILURES, {record.reason for record in results.records})
+        results.tracebacks = _read_tracebacks(folder / FAILURES, {record.reason for record in results.records})
     except UsageError:
         raise
     except OSError as error:
@@ -144,7 +144,7 @@ def read_results(folder: Path) -> Results:
 
 
 @contextmanager
-def as_written(path: Path) -> Iterator[None]:
+def as_written(path: Path | str) -> Iterator[None]:
     """Blames a file of a run for the errors that using its content raises."""
     try:
         yield

@@ -43,7 +43,7 @@ def coerce(name: str, value: Any, setting: Setting) -> Any:
     return tuple(value) if isinstance(setting.default, tuple) else value
 
 
-def spell(value: Any) -> str:
+def as_typed(value: Any) -> str:
     """A value as it would be typed after `--set KEY=`."""
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, bool | list | tuple):

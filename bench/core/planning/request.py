@@ -8,7 +8,7 @@ from typing import Any
 from bench.core.discovery.registry import Registry
 from bench.core.planning.shards import Shard
 from bench.core.planning.suite import Slice, Suite, is_file_name
-from bench.core.values import spell
+from bench.core.values import as_typed
 
 BOARDS = Path("leaderboards")
 LOCAL_BOARDS = BOARDS / "local"
@@ -43,7 +43,7 @@ class Request:
         found = [f"--size {self.size}"] if self.size != "default" else []
         spelled = {(plugin.kind, plugin.name): plugin.reference for plugin in registry.plugins if plugin.reference}
         found += [f"--only {axis}={','.join(spelled.get((axis, v), v) for v in picks[axis])}" for axis in picks]
-        found += [f"--set {key}={spell(value)}" for key, value in self.set.items()]
+        found += [f"--set {key}={as_typed(value)}" for key, value in self.set.items()]
         if self.seeds not in (None, written.seeds):
             found.append(f"--seeds {self.seeds}")
         if self.device != "cpu":

@@ -2,30 +2,59 @@
 
 import html
 import re
+from collections import Counter
 from functools import cache
-from itertools import count
 
 from tabulate import tabulate
 
-from bench.core.report.blocks import Block, Bullets, Fold, Heading, Paragraph, Picture, Table
+from bench.core.report.blocks import (
+    Block,
+    Bullets,
+    Command,
+    Fold,
+    Heading,
+    Paragraph,
+    Picture,
+    Table,
+    file_name,
+    one_line,
+)
 
-_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#+]|^-(?![\d.])")
+PLOT_PATH = "plots/{}.png"
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#+]|^-(?![\d.])|#$")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
+_SECTIONS_WITHOUT_CONTENTS = 4
 
 
 def render(page: list[Block]) -> dict[str, bytes]:
     """README.md and the pictures that it shows."""
     files: dict[str, bytes] = {}
-    text = _blocks(page, files) + "\n"
-    return files | {"README.md": text.encode(errors="replace")}
+    parts = [_block(block, files) for block in page]
+    sections = [at for at, block in enumerate(page) if isinstance(block, Heading) and block.level == 2]
+    if len(sections) > _SECTIONS_WITHOUT_CONTENTS:
+        parts.insert(sections[0], _contents(page))
+    return files | {"README.md": ("\n\n".join(parts) + "\n").encode()}
+
+
+def text(page: list[Block]) -> str:
+    """A page that has no pictures."""
+    return "\n\n".join(_block(block, {}) for block in page) + "\n"
 
 
 @cache
 def escape(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", html.escape(" ".join(text.split()), quote=False))
+    return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", html.escape(one_line(text), quote=False)))
 
 
-def _blocks(blocks: list[Block], files: dict[str, bytes]) -> str:
-    return "\n\n".join(_block(block, files) for block in blocks)
+def _contents(page: list[Block]) -> str:
+    """Links to the anchors that GitHub gives to headings."""
+    uses: Counter[str] = Counter()
+    links = []
+    for heading in (block for block in page if isinstance(block, Heading)):
+        slug = re.sub(r"[^\w -]", "", one_line(heading.text).lower()).replace(" ", "-")
+        links += [f"[{escape(heading.text)}](#{slug}{f'-{uses[slug]}' * (uses[slug] > 0)})"] * (heading.level == 2)
+        uses[slug] += 1
+    return "**Contents:** " + " ·\n".join(links)
 
 
 def _block(block: Block, files: dict[str, bytes]) -> str:
@@ -36,19 +65,21 @@ def _block(block: Block, files: dict[str, bytes]) -> str:
             return f"> [!WARNING]\n> {escape(text)}" if warning else escape(text)
         case Bullets(items):
             return "\n".join(f"- **{escape(lead)}** {escape(rest)}" for lead, rest in items)
-        case Table(header, rows, labels):
+        case Table(header, rows, labels, footer):
             return tabulate(
-                [list(map(escape, row)) for row in rows],
+                [list(map(escape, row)) for row in [*rows, footer] if row],
                 list(map(escape, header)),
                 tablefmt="pipe",
                 disable_numparse=True,
                 colalign=["left"] * labels + ["right"] * (len(header) - labels) if rows else None,
             )
+        case Command(text):
+            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+            return f"{fence}sh\n{text.encode(errors='replace').decode()}\n{fence}"
         case Picture(name, caption, png):
-            stem = "plots/" + (re.sub(r"[^\w.]+", "-", name.lower())[:80].strip("-.") or "plot")
-            path = next(path for n in count(1) if (path := f"{stem}{f'-{n}' * (n > 1)}.png") not in files)
+            path = file_name(name, files, PLOT_PATH)
             files[path] = png
             return f"![{escape(caption)}]({path})"
         case Fold(title, inner):
-            summary = html.escape(" ".join(title.split()))
-            return f"<details><summary>{summary}</summary>\n\n{_blocks(inner, files)}\n\n</details>"
+            content = "\n\n".join(_block(one, files) for one in inner)
+            return f"<details><summary>{html.escape(one_line(title))}</summary>\n\n{content}\n\n</details>"

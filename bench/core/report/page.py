@@ -8,7 +8,8 @@ from bench.core.domain import Domain
 from bench.core.errors import unknown
 from bench.core.planning.suite import Board
 from bench.core.report import plots, tables
-from bench.core.report.blocks import Block, Bullets, Fold, Heading, Paragraph, Table
+from bench.core.report.blocks import Block, Bullets, Command, Fold, Heading, Paragraph, Table
+from bench.core.report.repeat import Commands
 from bench.core.report.series import Cells, Series
 from bench.core.report.tuning import tuning
 from bench.core.results import Results
@@ -19,7 +20,7 @@ _KINDS: dict[str, Renderer] = {"table": tables.table, "bars": plots.bars, "lines
 _OPEN_CELLS = 40
 _WIDEST = 6
 _SHARD = "This is shard {number} of {total}, and has no boards. Give the folders of all {total} to bench report."
-_READING = (
+READING = (
     "A cell is the mean over seeds ± its 95% t-interval. ↑ and ↓ in a header give the better direction for the "
     "methods in the rows. ▲ and ▼ mark a value significantly above or below its baseline or control, by paired "
     "t-tests over seeds with Holm's correction within the column. The rank is in brackets; methods that the "
@@ -107,8 +108,10 @@ def _reading(results: Results) -> list[Block]:
     protocol = _settings({"size": run["suite"]["size"], "seeds": run["suite"]["seeds"], **run["settings"]})
     return [
         Heading("How to read this page"),
-        Paragraph(_READING),
+        Paragraph(READING),
         Paragraph(f"Protocol {protocol}. Every value is in results.csv; versions and checksums are in run.json."),
+        Paragraph("This command repeats the run:"),
+        Command(Commands(run).whole),
         Bullets([(name, measure["summary"]) for name, measure in run["measures"].items()]),
         Fold("Methods and their parameters", [Bullets(methods)]),
     ]

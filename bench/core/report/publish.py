@@ -13,6 +13,7 @@ from bench.core.report.blocks import Block
 from bench.core.report.folder import check_writable, replace_files
 from bench.core.report.page import compose
 from bench.core.results import Results
+from bench.core.site import folder as site
 
 _RESULT_FILES = ("run.json", "artifacts/*.jsonl", "artifacts/failures.txt", "results.csv")
 _PAGE_FILES = ("plots/*.png", "README.md")
@@ -43,7 +44,10 @@ def page_files(results: Results, page: list[Block], hooks: pluggy.HookRelay) -> 
 
 
 def write_run(folder: Path, files: dict[str, bytes]) -> None:
-    replace_files(folder, files, lambda: _existing(folder, *_RESULT_FILES, *_PAGE_FILES))
+    """A site inside the folder goes too, since it shows the numbers that are being replaced."""
+    replace_files(
+        folder, files, lambda: [*_existing(folder, *_RESULT_FILES, *_PAGE_FILES), *site.written(folder / site.NAME)]
+    )
     if LOCAL_BOARDS in folder.parents:
         (LOCAL_BOARDS / ".gitignore").write_text("*\n")
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bench.core.planning.suite import Board
-from bench.core.report.blocks import Block, Fold, Heading, Table
+from bench.core.report.blocks import Block, Estimate, Fold, Heading, Table
 from bench.core.report.series import Cells, Change, Place, Series
 
 ABSENT = "not run"
@@ -73,9 +73,9 @@ def estimate(series: Series | None, digits: int = 3) -> str:
     if series is None:
         return ABSENT
     if series.mean is None:
-        return series.problem
+        return Estimate.of(series.problem, series)
     interval = "" if series.half_width is None else f" ± {series.half_width:.{digits}f}"
-    return f"{series.mean:z.{digits}f}{interval}"
+    return Estimate.of(f"{series.mean:z.{digits}f}{interval}", series)
 
 
 def mark(change: Change | None) -> str:
@@ -100,7 +100,7 @@ def _table(cells: Cells, board: Board, fixed: Place, series: list[Series]) -> Ta
             columns.append(texts)
             limits.append(limit)
     body = [list(row) for row in zip(*columns, strict=True)]
-    return Table(header, [*body, limits] if any(limits[1:]) else body, len(labels))
+    return Table(header, body, len(labels), limits if any(limits[1:]) else [])
 
 
 def _column(
@@ -123,10 +123,10 @@ def _column(
     sign = cells.sign(metric, axis)
     ranks = {one: rank for group in rivals.values() for one, rank in cells.ranks(group, sign).items()}
     digits = decimals(found)
-    texts = [
-        estimate(one, digits) + mark(change) + (_rank(*ranks[one]) if one in ranks else "")
-        for one, change in zip(found, changes, strict=True)
-    ]
+    texts = []
+    for one, baseline, change in zip(found, baselines, changes, strict=True):
+        text = estimate(one, digits) + mark(change) + (_rank(*ranks[one]) if one in ranks else "")
+        texts.append(Estimate.of(text, one, (baseline, change)) if one and baseline and change else text)
     limits = [change.detectable for change in changes if change]
     return texts, f"{statistics.median(limits):.{digits}f}" if limits else ""
 

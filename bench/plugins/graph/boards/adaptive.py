@@ -37,4 +37,4 @@ def _kind(cells: Cells, series: Series) -> str | None:
 
 
 def _cell(series: Series | None) -> str:
-    return f"{estimate(series)} ({series.place['attack']})" if series else ABSENT
+    return estimate(series) + f" ({series.place['attack']})" if series else ABSENT

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from bench.core.planning.suite import Board
-from bench.core.report.blocks import Block, Bullets, Heading, Paragraph, Table
+from bench.core.report.blocks import Block, Bullets, Estimate, Heading, Paragraph, Table
 from bench.core.report.series import Cells, Change, Series
 from bench.core.report.tables import ABSENT, describe, estimate, mark, panels
 from bench.plugins.graph.boards.worst_case import Attack, worst_cases
@@ -91,7 +91,7 @@ def _against_none(cells: Cells, metric: str, place: dict[str, str], names: list[
 
 def _kept(cells: Cells, place: dict[str, str]) -> str:
     series = cells.get("edges_kept", place)
-    return f"{series.mean:.3f}" if series and series.mean is not None else estimate(series)
+    return Estimate.of(f"{series.mean:.3f}", series) if series and series.mean is not None else estimate(series)
 
 
 def _budget_spent(cells: Cells, place: dict[str, str], attacks: list[Attack]) -> float | None:
