@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from bench.core.errors import UsageError, unknown
 
 if TYPE_CHECKING:
-    from bench.core.planning.plan import Cell, Step
+    from bench.core.cell import Cell, Step
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,8 @@ class Store:
             raise UsageError(f"{self.folder} belongs to another user; set BENCH_CACHE to a folder of your own")
 
     def __contains__(self, key: str) -> bool:
-        return self._read(key) is not None
+        # A large plan asks mostly for what is absent, and a failed `open` costs several times as much.
+        return os.access(self._path(key), os.F_OK) and self._read(key) is not None
 
     def __getitem__(self, key: str) -> Any:
         """A fresh copy at every call, so that no task can change what another one sees."""

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from bench.core import seeds
+from bench.core.cell import Step
 from bench.core.discovery.registry import Registry
 from bench.core.domain import Axis, Domain
 from bench.core.errors import UsageError, unknown
@@ -13,9 +14,6 @@ from bench.core.planning.grids import Grids, named
 from bench.core.planning.suite import Suite, Tune
 from bench.core.store import Store
 from bench.core.task import Outcome, Status, Task
-
-if TYPE_CHECKING:
-    from bench.core.planning.plan import Step
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ class Tuner:
         row: Mapping[str, Any],
         chosen: Mapping[str, str],
         ready: bool,
-        plan_trial: Callable[[dict[str, Any]], "Step"],
+        plan_trial: Callable[[dict[str, Any]], Step],
     ) -> Choice:
         """For the stage that depends on `row`, given the points `chosen` before it, unless those are not `ready`."""
         search, name = self.searches[axis], row[axis]

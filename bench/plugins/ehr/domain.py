@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from bench.core.cell import Cell, Step
 from bench.core.domain import Axis, Domain, Setting
-from bench.core.planning.plan import Cell, Step
 
 _STAGES = "bench.plugins.ehr.stages"
 _GOALS = ("membership", "attributes", "proximity", "linkage", "inference", "singling-out")

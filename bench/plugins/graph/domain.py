@@ -1,7 +1,7 @@
 """The graph domain's axes and settings, and which stage needs which."""
 
+from bench.core.cell import Cell, Step
 from bench.core.domain import Axis, Domain, Setting
-from bench.core.planning.plan import Cell, Step
 from bench.plugins.graph.poisoning.plan import poisoned
 
 _STAGES = "bench.plugins.graph.stages"

@@ -2,8 +2,8 @@
 
 from fractions import Fraction
 
+from bench.core.cell import Cell, Step
 from bench.core.domain import Axis, Domain, Setting
-from bench.core.planning.plan import Cell, Step
 from bench.plugins.iqa.contracts import TRAINING, allowance_of
 
 _STAGES = "bench.plugins.iqa.stages"

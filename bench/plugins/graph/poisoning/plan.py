@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bench.core.planning.plan import Cell, Step
+from bench.core.cell import Cell, Step
 
 _STAGES = "bench.plugins.graph.poisoning.stages"
 
