@@ -5,6 +5,7 @@ import os
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from bench.core.errors import Unavailable, UsageError
 from bench.core.store import cache_folder
@@ -66,6 +67,23 @@ class DataFile:
             raise Unavailable(f"{missing} and its download failed ({cause}); get it from {self.url}") from error
 
 
+class Seal(NamedTuple):
+    """A file as it was when a key was made from it."""
+
+    path: str
+    stamp: tuple[int, int]
+    sha256: str
+
+    @classmethod
+    def of(cls, path: str | Path) -> "Seal":
+        return cls(os.path.abspath(path), _stamp(path), checksum(Path(path)))
+
+    def check(self) -> None:
+        """Results of an edited file would be stored under the old content's key."""
+        if _stamp(self.path) != self.stamp and checksum(Path(self.path)) != self.sha256:
+            raise UsageError(f"{self.path} was edited during the run; run the command again, finished tasks are kept")
+
+
 def copies_of(path: str) -> list[Path]:
     """That file under each folder of BENCH_DATA, and then among the downloads."""
     folders = [*map(Path, filter(None, os.environ.get("BENCH_DATA", "").split(os.pathsep))), _downloads()]
@@ -92,6 +110,14 @@ def checksum(path: Path) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from error
+
+
+def _stamp(path: str | Path) -> tuple[int, int]:
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from error
+    return status.st_size, status.st_mtime_ns
 
 
 def _downloads() -> Path:

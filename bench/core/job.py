@@ -30,6 +30,8 @@ class Job:
     def plugin(self, axis: str) -> Callable[..., Any]:
         """The plugin on that axis, with its parameters filled in."""
         call = self.calls[axis]
+        for seal in call.seals:
+            seal.check()
         return partial(pkgutil.resolve_name(call.target), **call.params)
 
     def declared(self, axis: str) -> Declaration:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from bench.core.data import Seal
+
 
 class Status(StrEnum):
     OK = "ok"
@@ -28,10 +30,11 @@ DONE = Outcome(Status.OK)
 
 
 class Call(NamedTuple):
-    """A plugin, with the parameters that differ from its defaults."""
+    """A plugin, with the parameters that differ from its defaults, and the files that it reads."""
 
     target: str
     params: Mapping[str, Any]
+    seals: tuple[Seal, ...] = ()
 
 
 @dataclass(eq=False, slots=True)

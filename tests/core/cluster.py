@@ -45,7 +45,8 @@ class Cluster:
         assert not self.breaches.exists(), self.breaches.read_text()
 
     def fenced(self, site):
-        return {"PYTHONPATH": f"{self.folder}{os.pathsep}{site}", "BREACHES": str(self.breaches)}
+        path = f"{self.folder}{os.pathsep}{site}"
+        return {"PYTHONPATH": path, "BREACHES": str(self.breaches), "PYTHONDONTWRITEBYTECODE": ""}
 
     def scheduler(self, *options):
         """Returns its address. It has no plugin on its path."""

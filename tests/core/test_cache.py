@@ -126,3 +126,19 @@ def test_global_generators_do_not_depend_on_what_ran_before(lab):
     first, second = ([row["value"] for row in lab.rows(defense=name)] for name in ("tuned", "twin"))
     assert first == second
     assert first[0] != first[1]
+
+
+def test_a_file_edited_during_a_run_stops_it_before_a_result_is_kept(lab):
+    source = """
+        import pathlib
+
+        def edits(margins, path=""):
+            by = float(pathlib.Path(path).read_text())
+            pathlib.Path(path).write_text("0.75")
+            return margins + by
+    """
+    lab.install("editor", source, defense=["edits"])
+    options = ["--size", "smoke", "--only", "defense=edits", "--set", f"edits.path={lab.write('by.txt', '0.5')}"]
+    assert "by.txt was edited during the run" in lab.run("toy", *options, status=2).stderr
+    # The same content, written again, is no edit.
+    lab.run("toy", *options)

@@ -56,6 +56,7 @@ def command(lab, address, *options):
 
 def test_files_and_results_move_once_and_deadlines_hold(lab, cluster, monkeypatch):
     files = {"rows.txt": "0.5\n-0.1\n", "offset.txt": "0.1", "data/toy/public.txt": "-0.2\n0.3\n", "table/a/1.bin": "x"}
+    files |= {"own/mine.py": "from amount import BY\nlift = lambda margins: margins + BY", "own/amount.py": "BY = 0.2"}
     for name, text in (files | {"table/2.bin": "x" * BIG, "table/.hidden": "x", "data/toy/known.txt": "0.01"}).items():
         lab.write(name, text)
     lab.env["BENCH_DATA"] = str(lab.folder / "data")
@@ -68,11 +69,11 @@ def test_files_and_results_move_once_and_deadlines_hold(lab, cluster, monkeypatc
     cluster.install("one", lab)
     cluster.worker("one", lab, address, "--nthreads", 2, BENCH_DATA=str(own.parent), TRAP=str(trap))
 
-    options = ["--seeds", 2, "--only", "dataset=rows.txt,public", "--only", "defense=sized,picky"]
+    options = ["--seeds", 2, "--only", "dataset=rows.txt,public", "--only", "defense=sized,picky,own/mine.py:lift"]
     options += ["--set", f"sized.folder={lab.folder / 'table'}", "--set", f"picky.path={lab.folder / 'rows.txt'}"]
     lab.python(*command(lab, address, *options), status=1)
     remote, moved = lab.csv, lab.facts["hardware"]["cluster"]
-    assert lab.statuses("defense") == {"none": {"ok"}, "sized": {"ok"}, "picky": {"failed"}}
+    assert lab.statuses("defense") == {"none": {"ok"}, "sized": {"ok"}, "picky": {"failed"}, "lift": {"ok"}}
     assert (moved["workers"], moved["places"]) == (1, 2)
     assert moved["sent_bytes"] == BIG + sum(map(len, files.values()))
     lab.run("toy", *options, "--fresh", status=1)

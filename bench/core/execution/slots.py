@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError, wait
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from bench.core.domain import Setting
@@ -75,9 +74,13 @@ class Slot:
     """
 
     def __init__(
-        self, threads: int, checksums: Mapping[str, str], environment: Mapping[str, str] = {}, folder: Path = Path()
+        self,
+        threads: int,
+        checksums: Mapping[str, str],
+        environment: Mapping[str, str] = {},
+        home: worker.Home | None = None,
     ) -> None:
-        self._folder = folder
+        self._home = home or worker.Home()
         self._threads = threads
         self._checksums = checksums
         self._environment = dict.fromkeys(_THREAD_VARIABLES, str(threads)) | _ENVIRONMENT | {**environment}
@@ -108,7 +111,11 @@ class Slot:
         if modules := sorted({target.partition(":")[0] for target in targets} - self._imported):
             self._call(IMPORT_SECONDS, "its import took over", worker.preload, modules, dict(self._checksums))
             self._imported.update(modules)
-        return self._call(timeout, "stopped after", worker.perform, order, self._threads)
+        outcome = self._call(timeout, "stopped after", worker.perform, order, self._threads)
+        if "MemoryError" in outcome.reason:
+            # It may still hold that memory, and would fail every later task.
+            self._kill()
+        return outcome
 
     def _call(self, seconds: float, late: str, function: Callable[..., Result], *arguments: Any) -> Result:
         import loky
@@ -119,7 +126,7 @@ class Slot:
                 if self._closed:
                     raise CancelledError
                 self._executor = self._executor or loky.ProcessPoolExecutor(
-                    1, initializer=worker.start, initargs=(os.getpid(), self._folder), env=self._environment
+                    1, initializer=worker.start, initargs=(os.getpid(), self._home), env=self._environment
                 )
                 future = self._executor.submit(function, *arguments)
             if wait([future], seconds).done:
@@ -129,6 +136,8 @@ class Slot:
             code = re.search(r"\{(\w+\(-?\d+\))\}", str(error))
             cause = f"its worker died with {code[1] if code else 'no exit code'}"
             stopped = (_Stopped if future else _DiedIdle)(Status.FAILED, cause)
+        except MemoryError:
+            stopped = _Stopped(Status.FAILED, "its worker ran out of memory")
         self._kill()
         raise stopped
 

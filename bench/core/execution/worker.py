@@ -46,9 +46,17 @@ class Order(NamedTuple):
         return list({key: None for keys in self.inputs.values() for key in ([keys] if isinstance(keys, str) else keys)})
 
 
-def start(parent: int, folder: Path) -> None:
+class Home(NamedTuple):
+    """A worker's working directory, and further folders to import from."""
+
+    folder: Path = Path()
+    search: tuple[str, ...] = ()
+
+
+def start(parent: int, home: Home) -> None:
     """Leave Ctrl-C to the parent, and end when it does, however it dies."""
-    os.chdir(folder)
+    os.chdir(home.folder)
+    sys.path += home.search
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # By default any progress bar makes a semaphore, which a killed worker would leave behind with a warning.
     tqdm.set_lock(threading.RLock())
@@ -56,10 +64,12 @@ def start(parent: int, folder: Path) -> None:
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
-        for child in psutil.Process().children(recursive=True):
-            with contextlib.suppress(psutil.Error):
-                child.kill()
-        os._exit(1)
+        try:
+            for child in psutil.Process().children(recursive=True):
+                with contextlib.suppress(psutil.Error):
+                    child.kill()
+        finally:
+            os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bench.core.data import DataFile, checksum
+from bench.core.data import DataFile, Seal, checksum
 from bench.core.declare import Measure
 from bench.core.discovery.describe import Description
 from bench.core.discovery.fingerprint import Fingerprints
@@ -19,7 +19,7 @@ from bench.core.execution.scores import measures_of
 from bench.core.execution.slots import IMPORT_SECONDS
 from bench.core.planning import points
 from bench.core.store import Store, digest
-from bench.core.task import Outcome, Status, Task
+from bench.core.task import Call, Outcome, Status, Task
 from bench.core.values import coerce
 
 _DESCRIBE = "bench.core.discovery.describe:describe"
@@ -59,7 +59,7 @@ class Method:
     @cached_property
     def files(self) -> dict[str, str] | Outcome:
         """Checksums of what it declares and of the paths among its parameters, or why they are missing."""
-        found = {path: checksum(Path(path)) for path in self.paths}
+        found = {path: self._checksum(path) for path in self.paths}
         try:
             for file in self.description.declaration.files:
                 if isinstance(file, DataFile):
@@ -67,12 +67,26 @@ class Method:
                     found[file.path] = file.sha256 or checksum(path)
                 elif Path(file).exists():
                     name = "/".join(Path(file).parts[-2:])
-                    found[f"{name} ({len(found)})" if name in found else name] = checksum(Path(file))
+                    found[f"{name} ({len(found)})" if name in found else name] = self._checksum(file)
                 else:
                     raise Unavailable(f"{file} is missing")
         except Unavailable as error:
             return Outcome(Status.UNAVAILABLE, f"{self.plugin.kind} {self.name!r}: {error}")
         return found
+
+    @cached_property
+    def call(self) -> Call:
+        return Call(self.plugin.target, self.params, () if self.problem else tuple(self._seals.values()))
+
+    @cached_property
+    def _seals(self) -> dict[str | Path, Seal]:
+        """Folders have none, since looking through one for every task would be slow."""
+        declared = [file for file in self.description.declaration.files if not isinstance(file, DataFile)]
+        paths: list[str | Path] = [*self.paths, *declared]
+        return {path: Seal.of(path) for path in paths if os.path.isfile(path)}
+
+    def _checksum(self, path: str | Path) -> str:
+        return self._seals[path].sha256 if path in self._seals else checksum(Path(path))
 
     @cached_property
     def problem(self) -> Outcome | None:

@@ -145,7 +145,7 @@ class Planner:
                 own=own,
                 problem=self._unmet(own, methods) or next(problems, None),
                 bases={axis: method.base for axis, method in methods.items() if method.base != row.get(axis)},
-                calls={axis: Call(method.plugin.target, method.params) for axis, method in methods.items()},
+                calls={axis: method.call for axis, method in methods.items()},
                 label=", ".join(f"{method.plugin.kind} {method.name!r}" for method in own) or run.rpartition(":")[2],
                 key=digest(self._harness, run, self._fingerprints.of(run), [one.key for one in own], *names),
                 value_names=names[0],

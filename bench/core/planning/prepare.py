@@ -108,10 +108,11 @@ def prepare(request: Request, registry: Registry, run_trials: RunTrials | None =
         checks.check_picks(picks, goals, suite, methods)
         checks.check_rows(goals, domain, methods)
 
-        def equipped(tasks: list[Task]) -> tuple[Executor, Capacity]:
+        def equipped() -> tuple[Executor, Capacity]:
             if not cluster:
                 return executor, capacity
-            remote.brief(cluster, tasks, list(catalog.methods.values()), store, fingerprints.checksums, probe, card)
+            planned, described = list(planner.tasks.values()), list(catalog.methods.values())
+            remote.brief(cluster, planned, described, store, fingerprints.checksums, probe, card)
             places = replace(capacity, jobs=cluster.places())
             return Executor(cluster, store, capacity.device, domain.confidential), places
 
@@ -120,7 +121,7 @@ def prepare(request: Request, registry: Registry, run_trials: RunTrials | None =
             if trials := outstanding(tuner.waiting, store, request.fresh):
                 if not run_trials:
                     break
-                runner, places = equipped(trials)
+                runner, places = equipped()
                 run_trials(runner, trials, suite.timeout, places.jobs)
                 tried += trials
             goals = planner.goals()
@@ -131,7 +132,7 @@ def prepare(request: Request, registry: Registry, run_trials: RunTrials | None =
             needed = {task for goal in goals for task in shards.lineage(goal)}
             tasks = [task for task in tasks if task in needed]
         pending = outstanding([*tuner.waiting, *tuner.later, *goals], store, request.fresh)
-        executor, capacity = equipped(pending)
+        executor, capacity = equipped()
         yield Plan(
             request=request,
             key=key,

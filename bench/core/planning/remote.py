@@ -6,13 +6,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bench.core.data import DataFile, checksum
+from bench.core.discovery.fingerprint import Fingerprints
+from bench.core.discovery.functions import HANDED_OVER
+from bench.core.discovery.source import Sources
 from bench.core.errors import UsageError
 from bench.core.execution import worker
 from bench.core.execution.cluster.needs import DATA, Cargo, Needs, equipment, mirrored
 from bench.core.execution.slots import Capacity
 from bench.core.planning.catalog import Method
 from bench.core.store import Store
-from bench.core.task import Call, Task
+from bench.core.task import Status, Task
 
 if TYPE_CHECKING:
     from bench.core.execution.cluster.workers import ClusterWorkers as ClusterWorkers
@@ -39,19 +42,39 @@ def brief(
     probe: str,
     card: str,
 ) -> None:
+    tasks = [task for task in tasks if not task.outcome or task.outcome.status is Status.OK]
     targets = {task.run for task in tasks} | {call.target for task in tasks for call in task.calls.values()}
     called = [method for method in methods if method.plugin.target in targets and not method.problem]
     equipped = {method.plugin.target: equipment(method.description.declaration.files) for method in called}
+    code = _code([method for method in called if method.plugin.reference], store)
     needs = Needs(
         targets=(worker.__name__, *sorted(targets)),
-        packages=tuple(sorted({"trustbench", *(method.plugin.package for method in called)})),
+        packages=tuple(sorted({"trustbench", *(one.plugin.package for one in called if not one.plugin.reference)})),
         equipped={target: files for target, files in equipped.items() if files},
+        code=tuple(Cargo(mirrored(file), file, checksum(file)) for file in code),
+        search=tuple(dict.fromkeys(mirrored(root) for root in code.values() if root)),
         checksums=dict(checksums),
         probe=probe,
         card=card,
     )
-    cargo = {repr(Call(method.plugin.target, method.params)): list(_cargo(method)) for method in called}
-    cluster.require(needs, store, lambda call: cargo.get(repr(call), []))
+    cargo = {repr((method.plugin.target, method.params)): list(_cargo(method)) for method in called}
+    cluster.require(needs, store, lambda call: cargo.get(repr(call[:2]), []))
+
+
+def _code(functions: list[Method], store: Store) -> dict[Path, Path | None]:
+    """The files that plain functions are made of, each module's with the folder that it is imported from."""
+    fingerprints, sources = Fingerprints(store), Sources()
+    found: dict[Path, Path | None] = {}
+    for method in functions:
+        fingerprints.of(method.plugin.target)
+        declared = method.description.declaration.files
+        found |= {Path(file): None for file in declared if not isinstance(file, DataFile) and Path(file).is_absolute()}
+    for module in sorted(fingerprints.checksums):
+        if (path := sources.path(module)) and module.partition(".")[0] != "bench":
+            found[path] = path.parents[module.count(".") + (path.stem == "__init__")]
+            if module.startswith(HANDED_OVER):
+                found[path.with_suffix(".pickle")] = None
+    return found
 
 
 def _cargo(method: Method) -> Iterator[Cargo]:

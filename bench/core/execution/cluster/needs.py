@@ -35,6 +35,7 @@ class Needs:
         targets: The stages and plugins to be called, as `module:function`.
         packages: The distributions that the plugins come from.
         equipped: The checksum of the files that a plugin opens at a fixed place, which cannot be sent.
+        code: The files of plain functions, which no package installs, and `search` the folders to import them from.
         checksums: The source of each module, as the keys were made from it.
         probe: Names the card, which must be `card`.
     """
@@ -42,6 +43,8 @@ class Needs:
     targets: tuple[str, ...]
     packages: tuple[str, ...]
     equipped: Mapping[str, str]
+    code: tuple[Cargo, ...]
+    search: tuple[str, ...]
     checksums: Mapping[str, str]
     probe: str
     card: str

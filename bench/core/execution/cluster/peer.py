@@ -21,6 +21,7 @@ from bench.core.execution.cluster import station
 from bench.core.execution.cluster.needs import DATA, FILES, Cargo, Needs, differences, mirrored
 from bench.core.execution.cluster.station import Gone, Piece, Station, Unfit
 from bench.core.execution.worker import Order
+from bench.core.store import Store
 from bench.core.task import Call, Outcome, Status
 
 # Dask warns of larger messages.
@@ -57,9 +58,11 @@ class Peer:
     def card(self, probe: str) -> str:
         return str(self._call(station.card, probe)[0])
 
-    def admit(self, needs: Needs, software: dict[str, str], places: int, threads: int) -> None:
+    def admit(self, needs: Needs, software: dict[str, str], store: Store, places: int, threads: int) -> None:
         """Raises `Unfit` if its results would not be those that the keys promise."""
-        (self._folder, found), self._lease = self._call(station.open_station, needs, places, threads, mirrored("."))
+        self._folder, self._lease = self._call(station.open_station, needs, places, threads, mirrored("."))
+        self._supply([], store, list(needs.code))
+        found = self._at(Station.survey, needs)
         if other := differences(software | ({"the card": needs.card} if needs.probe else {}), found):
             raise Unfit(other)
         for target, checksum in needs.equipped.items():
@@ -74,7 +77,7 @@ class Peer:
                 call.cancel()
 
     def run(self, order: Order, cargo: list[Cargo], timeout: float) -> Outcome:
-        self._supply(order, cargo)
+        self._supply(order.input_keys(), order.store, cargo)
         root = f"{self._folder}/{FILES}"
         moved = {one.given: f"{self._folder}/{one.place}" for one in cargo if os.path.isabs(one.given)}
         calls = {axis: Call(call.target, _moved(call.params, moved)) for axis, call in order.job.calls.items()}
@@ -90,12 +93,12 @@ class Peer:
         located: Outcome = outcome._replace(reason=outcome.reason.replace(root, ""))
         return located
 
-    def _supply(self, order: Order, cargo: list[Cargo]) -> None:
+    def _supply(self, keys: list[str], store: Store, cargo: list[Cargo]) -> None:
         """Send what the task reads and the worker lacks."""
-        if all(key in self.held for key in order.input_keys()) and all(one.place in self._places for one in cargo):
+        if all(key in self.held for key in keys) and all(one.place in self._places for one in cargo):
             return
         with self._sending:
-            keys = [key for key in order.input_keys() if key not in self.held]
+            keys = [key for key in keys if key not in self.held]
             cargo = [one for one in cargo if one.place not in self._places]
             if public := [one for one in cargo if one.place.startswith(f"{DATA}/")]:
                 self._places.update(self._at(Station.adopt, public))
@@ -104,10 +107,10 @@ class Peer:
 
             def pieces() -> Iterator[Piece]:
                 for key in keys:
-                    content = order.store.export(key)
+                    content = store.export(key)
                     sizes[key] = len(content)
                     for start in range(0, len(content), PARCEL_BYTES):
-                        yield Piece(order.store.place(key), content[start : start + PARCEL_BYTES])
+                        yield Piece(store.place(key), content[start : start + PARCEL_BYTES])
                 for one in cargo:
                     yield from _pieces(one, places)
 

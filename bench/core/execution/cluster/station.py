@@ -1,6 +1,5 @@
 """What runs on a Dask worker: one station for each run, with a private folder and slots that can be killed."""
 
-import importlib
 import multiprocessing
 import os
 import shutil
@@ -60,16 +59,16 @@ def card(probe: str) -> str:
         return slot.ask(worker.card, probe)
 
 
-def open_station(needs: Needs, places: int, threads: int, working: str) -> tuple[str, dict[str, str]]:
-    """Returns the station's folder, which names it, and what this worker has of `needs`.
+def open_station(needs: Needs, places: int, threads: int, working: str) -> str:
+    """Returns the station's folder, which names it.
 
     The station lasts while the client holds this call's future, and so ends however the client does.
     """
-    importlib.invalidate_caches()
     host = distributed.get_worker()
     station = Station(Path(tempfile.mkdtemp(prefix="bench-", dir=host.local_directory)))
     threading.Thread(target=station.last, args=(host, host.get_current_task()), daemon=True).start()
-    return str(station.folder), station.open(needs, places, threads, working)
+    station.open(needs, places, threads, working)
+    return str(station.folder)
 
 
 def at(folder: str, method: Callable[..., Any], *arguments: Any) -> Any:
@@ -90,13 +89,17 @@ class Station:
         self._idle: list[Slot] = []
         _stations[str(folder)] = self
 
-    def open(self, needs: Needs, places: int, threads: int, working: str) -> dict[str, str]:
+    def open(self, needs: Needs, places: int, threads: int, working: str) -> None:
         (self.folder / working).mkdir(parents=True)
         data = [str(self.folder / DATA), *filter(None, os.environ.get("BENCH_DATA", "").split(os.pathsep))]
-        environment = {"BENCH_DATA": os.pathsep.join(map(os.path.abspath, data))}
-        self._slots += [_slot(threads, needs.checksums, environment, self.folder / working) for _ in range(places)]
+        environment = {"BENCH_DATA": os.pathsep.join(map(os.path.abspath, data)), "PYTHONDONTWRITEBYTECODE": "1"}
+        home = worker.Home(self.folder / working, tuple(str(self.folder / place) for place in needs.search))
+        self._slots += [_slot(threads, needs.checksums, environment, home) for _ in range(places)]
         self._idle += self._slots
-        found = software(needs, self._store)
+
+    def survey(self, needs: Needs) -> dict[str, str]:
+        """From a new process, which sees what tasks will see."""
+        found = self._idle[-1].ask(software, needs, self._store)
         if needs.probe:
             found["the card"] = self._idle[-1].ask(worker.card, needs.probe)
         return found

@@ -49,6 +49,7 @@ class ClusterWorkers:
         self._refused: dict[str, str] = {}
         self._served: dict[Peer, int] = {}
         self._losses: Counter[str] = Counter()
+        self._needs: Needs | None = None
         self._running = 0
         self._called = -math.inf
         self._waiting = False
@@ -57,10 +58,7 @@ class ClusterWorkers:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._lock:
-            for peer in self._peers.values():
-                peer.leave()
-            self._peers.clear()
+        self._dismiss()
         self._client.close()
 
     def card(self, probe: str) -> str:
@@ -76,9 +74,11 @@ class ClusterWorkers:
             time.sleep(_ROLL_CALL_SECONDS)
 
     def require(self, needs: Needs, store: Store, cargo: Callable[[Call], list[Cargo]]) -> None:
-        """Say what workers must have. It comes before the first task."""
-        self._needs, self._software, self._cargo = needs, software(needs, store), cargo
-        self._refused.clear()
+        """Say what workers must have, while no task runs. If that has changed, all are admitted anew."""
+        self._cargo = cargo
+        if needs != self._needs:
+            self._dismiss()
+            self._needs, self._software, self._store = needs, software(needs, store), store
 
     def places(self) -> int:
         """How many tasks could run at once just now."""
@@ -86,9 +86,10 @@ class ClusterWorkers:
 
     def summary(self) -> dict[str, Any]:
         """For run.json, which may be published and so names no address."""
+        places = {peer.address: count for peer, count in self._served.items()}
         return {
-            "workers": len(self._served),
-            "places": sum(self._served.values()),
+            "workers": len(places),
+            "places": sum(places.values()),
             "sent_bytes": sum(peer.sent_bytes for peer in self._served),
             "received_bytes": sum(peer.received_bytes for peer in self._served),
         }
@@ -108,6 +109,13 @@ class ClusterWorkers:
                 del self._free[peer]
             self._running += 1
         return partial(self._run, peer, order, timeout)
+
+    def _dismiss(self) -> None:
+        with self._lock:
+            for peer in self._peers.values():
+                peer.leave()
+            for known in (self._peers, self._free, self._refused):
+                known.clear()
 
     def _call_roll(self) -> None:
         if time.monotonic() - self._called < _ROLL_CALL_SECONDS:
@@ -142,8 +150,9 @@ class ClusterWorkers:
         return max(1, threads // self._capacity.threads) if self._capacity.device == "cpu" else 1
 
     def _admit(self, peer: Peer, places: int) -> None:
+        assert self._needs
         try:
-            peer.admit(self._needs, self._software, places, self._capacity.threads)
+            peer.admit(self._needs, self._software, self._store, places, self._capacity.threads)
         except BenchError as error:
             self._drop(peer, error)
         with self._lock:
