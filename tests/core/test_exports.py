@@ -98,3 +98,15 @@ def test_a_picked_axis_that_a_stage_gathers_over_is_not_narrowed(lab):
     spread = next(number for number in numbers(lab) if number["metric"] == "spread")
     assert spread["mean"] < 0
     repeat(lab, spread)
+
+
+def test_commands_name_plain_functions_and_points_of_grids(lab):
+    lab.write("own.py", "def scale(margins, by=1.0, less=0.0):\n    return margins * by - less")
+    picks = "defense=own.py:scale(by=2.0,less=0.5),shift(by=0.1)"
+    lab.run("toy", "--size", "smoke", "--only", picks)
+    found = numbers(lab)
+    assert {number["place"]["defense"] for number in found} == {"none", "scale(by=2.0, less=0.5)", "shift(by=0.1)"}
+    assert all(repeat(lab, number) <= 4 for number in found)
+    assert "'defense=own.py:scale(by=2.0, less=0.5),shift(by=0.1)'" in (lab.folder / "out/README.md").read_text("utf-8")
+    bench.run("toy", size="smoke", only={"defense": {"half": lambda margins: margins / 2}}, jobs=1, out=lab.out)
+    assert "half came from a Python session" in lab.page

@@ -99,6 +99,7 @@ def _problems(results: Results) -> list[Block]:
 
 def _reading(results: Results) -> list[Block]:
     run = results.run
+    commands = Commands(run)
     methods = [
         (f"{name} ({kind})", f"{plugin['summary']} {_settings(plugin['parameters'])}")
         for kind, plugins in run["plugins"].items()
@@ -111,7 +112,8 @@ def _reading(results: Results) -> list[Block]:
         Paragraph(READING),
         Paragraph(f"Protocol {protocol}. Every value is in results.csv; versions and checksums are in run.json."),
         Paragraph("This command repeats the run:"),
-        Command(Commands(run).whole),
+        Command(commands.whole),
+        *_paragraphs(commands.caveat),
         Bullets([(name, measure["summary"]) for name, measure in run["measures"].items()]),
         Fold("Methods and their parameters", [Bullets(methods)]),
     ]

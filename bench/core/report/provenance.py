@@ -84,6 +84,7 @@ def plugins(methods: list[Method], tuning: Mapping[str, Any]) -> dict[str, dict[
         among = {name: f"tuned among {values}" for name, values in tuned.items()}
         found[method.plugin.kind][method.name] = {
             "plugin": method.plugin.name,
+            "reference": method.plugin.reference,
             "package": releases.get(method.plugin.package, method.plugin.package),
             "summary": description.summary,
             "code": method.code,

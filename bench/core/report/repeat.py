@@ -30,10 +30,19 @@ class Commands:
     def whole(self) -> str:
         return _line(self._options)
 
+    @property
+    def caveat(self) -> str:
+        """Empty unless the run had functions that no command can name."""
+        plugins = [plugin for own in self._run["plugins"].values() for plugin in own.values()]
+        names = [plugin["plugin"] for plugin in plugins if plugin.get("reference") and ":" not in plugin["reference"]]
+        advice = " came from a Python session. Save it to a file, and name it as file.py:function in the command."
+        return ", ".join(dict.fromkeys(names)) + advice if names else ""
+
     def cell(self, metric: str, place: Mapping[str, str]) -> str:
         """The run narrowed to one cell and its baselines, or the whole of it where narrowing might change the cell."""
         named = {**place, "metric": self._run["measures"][metric]["plugin"]}
-        picks = {axis: value for axis, value in named.items() if value and axis in self._listed.keys() - self._gathered}
+        open_to_picks = self._listed.keys() - self._gathered
+        picks = {axis: self._spelled(axis, value) for axis, value in named.items() if value and axis in open_to_picks}
         unspellable = {axis for axis, value in picks.items() if split_list(value) != [value]}
         # A tuned choice may rest on parameters of plugins that the cell does not name.
         steered = self._run.get("tuning") and any(flag == "--set" for flag, _ in self._options)
@@ -46,6 +55,12 @@ class Commands:
             if flag != "--only" and (flag != "--set" or _owner(value) in involved)
         ]
         return _line(kept + [("--only", f"{axis}={picks[axis]}") for axis in picks if axis not in unspellable])
+
+    def _spelled(self, axis: str, value: str) -> str:
+        """A plain function is asked for by its file or module."""
+        kind = "metric" if axis == "metric" else self._run["axes"][axis]["kind"]
+        plugin = self._run["plugins"].get(kind, {}).get(value, {})
+        return plugin["reference"] + value.removeprefix(plugin["plugin"]) if plugin.get("reference") else value
 
     def _involved(self, named: Mapping[str, str]) -> set[str]:
         """The owners of what may be set: a parameter of a plugin that the narrowed run lacks would be refused."""

@@ -42,4 +42,4 @@ class Numbers:
 
     def data(self) -> dict[str, Any]:
         facts = {key: self._run[key] for key in ("axes", "measures", "plugins", "settings")}
-        return facts | {"command": self._commands.whole, "numbers": self._entries}
+        return facts | {"command": self._commands.whole, "caveat": self._commands.caveat, "numbers": self._entries}

@@ -116,6 +116,7 @@ function explain(button) {
   const parts = [make("h2", "", `${number?.place ? number.metric : column}: ${button.textContent}`), make("p", "small", where)];
   if (number) parts.push(facts(valueFacts(number)));
   parts.push(make("h3", "", "Repeat it"));
+  if (run.caveat) parts.push(make("p", "flag", run.caveat));
   if (number?.place) {
     parts.push(commandBox(number.command), make("h3", "", "How it was made"), facts(methodFacts(number)));
   } else {
