@@ -70,6 +70,7 @@ def test_a_cell_that_pools_seeds_keeps_them_on_one_shard():
 
 def test_merged_shards_give_the_files_of_a_whole_run(lab):
     lab.install("acme", MIXED, defense=["broken"], metric=["curve"])
+    lab.install("gone", "import no_such_library", attack=["lost"])
     suite = lab.suite("""
         seeds = 3
         axes = {defense = "none", attack = "push", budget = [0.4, 10, 2], metric = ["accuracy", "asr", "spread"]}
@@ -77,9 +78,9 @@ def test_merged_shards_give_the_files_of_a_whole_run(lab):
     lab.run(suite, status=1)
     whole = {path.relative_to(lab.out): path.read_bytes() for path in lab.out.rglob("*.*") if path.name != "run.json"}
     with pytest.warns(UserWarning, match="rows failed"):
-        tables = [bench.run(suite, jobs=1, shard=f"{number}/14") for number in range(1, 15)]
+        tables = [bench.run(suite, jobs=1, shard=f"{number}/9") for number in range(1, 10)]
     assert len({tuple(table.columns) for table in tables}) > 1
-    assert "This is shard 2 of 14" in (lab.folder / tables[1].attrs["out"] / "README.md").read_text()
+    assert "This is shard 2 of 9" in (lab.folder / tables[1].attrs["out"] / "README.md").read_text()
     assert "rows failed" in lab.bench("report", "leaderboards/local/shards").stderr
     merged = lab.folder / "leaderboards/local/mine"
     assert {name: (merged / name).read_bytes() for name in whole} == whole

@@ -94,7 +94,9 @@ class Method:
 
     @cached_property
     def key(self) -> str:
-        return digest(self.plugin.target, self.code, sorted(self.params.items()), self.problem or self.files)
+        # Without a failure's timings, or shards could not tell that they have the same plan.
+        state = (self.problem.status, self.problem.reason) if self.problem else self.files
+        return digest(self.plugin.target, self.code, sorted(self.params.items()), state)
 
     def override(self, parameter: str, value: Any) -> None:
         if self.broken:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.core.discovery.registry import Registry
+from bench.core.planning.points import plugin_of
 from bench.core.planning.shards import Shard
 from bench.core.planning.suite import Slice, Suite, is_file_name
 from bench.core.values import as_typed
@@ -41,8 +42,13 @@ class Request:
 
     def departures(self, written: Suite, picks: Slice, registry: Registry) -> list[str]:
         found = [f"--size {self.size}"] if self.size != "default" else []
-        spelled = {(plugin.kind, plugin.name): plugin.reference for plugin in registry.plugins if plugin.reference}
-        found += [f"--only {axis}={','.join(spelled.get((axis, v), v) for v in picks[axis])}" for axis in picks]
+        references = {(plugin.kind, plugin.name): plugin.reference for plugin in registry.plugins if plugin.reference}
+
+        def spelled(axis: str, value: str) -> str:
+            name = plugin_of(value)
+            return references.get((axis, name), name) + value.removeprefix(name)
+
+        found += [f"--only {axis}={','.join(spelled(axis, value) for value in picks[axis])}" for axis in picks]
         found += [f"--set {key}={as_typed(value)}" for key, value in self.set.items()]
         if self.seeds not in (None, written.seeds):
             found.append(f"--seeds {self.seeds}")
