@@ -3,9 +3,9 @@ import gzip
 import pandas as pd
 import pytest
 
+from bench.core import tables
 from bench.core.errors import UsageError
 from bench.plugins import ehr
-from bench.plugins.ehr.data import tables
 from bench.plugins.ehr.data.describe import describe
 from bench.plugins.ehr.datasets.file import file
 

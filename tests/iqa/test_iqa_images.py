@@ -84,19 +84,20 @@ def test_a_folder_counts_what_it_passes_over(tmp_path, small):
     saved(tmp_path / "deep" / "b.png", np.zeros_like(small))
     for stray in ("notes.txt", "._A.JPG"):
         (tmp_path / stray).write_text("x")
-    (tmp_path / "opinions.csv").write_text("image,mos\nA.JPG,3.5\n")
+    (tmp_path / "opinions.csv").write_text("Our study;\n\nImage;MOS\nA.JPG;3,5\n;\n")
     facts = show_data("iqa", tmp_path)
     assert (facts["images"], facts["passed_over"], facts["opinion_scores"], facts["flat"]) == (2, 2, 1, ["deep/b.png"])
+    assert load(tmp_path).opinions == {"A.JPG": 3.5}
 
 
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ("name,score\n", "line 1: it needs the columns"),
-        ("image,mos\na.png,good\n", "line 2: could not convert"),
-        ("image,mos\na.png,nan\n", "line 2: the opinion score is nan"),
-        ("image,mos\na.png,1\na.png,2\n", "line 3: 'a.png' is listed twice"),
-        ("image,mos\nb.png,1\n", "line 2: 'b.png' is not in the folder"),
+        ("name,score\na.png,1\n", "name_column names 'image', which is not one of its columns"),
+        ("image,mos\na.png,good\n", "row 1 below the header: its mos is not a plain number"),
+        ("image,mos\na.png,nan\n", "row 1 below the header: it has no opinion score"),
+        ("image,mos\na.png,1\na.png,2\n", "row 2 below the header: 'a.png' is listed twice"),
+        ("image,mos\nb.png,1\n", "row 1 below the header: 'b.png' is not in the folder"),
     ],
 )
 def test_bad_opinion_scores_name_their_line(tmp_path, small, table, message):

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import replace
+from os import PathLike
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import index_to_mask
 
 from bench.core import seeds
+from bench.core.discovery.describe import checked_options
 from bench.core.errors import UsageError
 from bench.core.inspect_data import load_dataset
 from bench.core.lookup import load_plugin
@@ -18,6 +20,8 @@ from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.compute.model import private_copy
 from bench.plugins.graph.explanation import Explanation
 from bench.plugins.graph.graph import Graph, node_numbers
+from bench.plugins.graph.reading.objects import read_object
+from bench.plugins.graph.reading.options import Options
 from bench.plugins.graph.stages.explain import run_explainer
 from bench.plugins.graph.stages.prepare import split_nodes
 from bench.plugins.graph.training import build, fit
@@ -26,9 +30,17 @@ Choice = str | Callable[..., Any]
 """A plugin's name, or its function, such as `functools.partial(jaccard, threshold=0.1)`."""
 
 
-def load(dataset: str, *, seed: int = 0, public_split: bool = False) -> Data:
-    """A data set, with `train_mask`, `val_mask` and `test_mask` as the suites split it for that seed."""
-    graph = Graph.from_pyg(load_dataset("graph", dataset))
+def load(dataset: Any, *, seed: int = 0, public_split: bool = False, **options: Any) -> Data:
+    """A data set by its name or path, or a PyG or networkx graph. `options` are those of docs/graph-data.md.
+
+    If it has labels, `train_mask`, `val_mask` and `test_mask` are as the suites split it for that seed.
+    """
+    if isinstance(dataset, Data) or not (isinstance(dataset, str | PathLike) or callable(dataset)):
+        graph = Graph.from_pyg(read_object(dataset, Options(**checked_options(Options, options))))
+    else:
+        graph = Graph.from_pyg(load_dataset("graph", dataset, options))
+    if not graph.class_count:
+        return graph.to_pyg()
     split, data = split_nodes(graph, seed, public=public_split), graph.to_pyg()
     for name, nodes in (("train_mask", split.train), ("val_mask", split.validation), ("test_mask", split.test)):
         data[name] = index_to_mask(torch.from_numpy(nodes), graph.node_count)
@@ -52,14 +64,19 @@ def train(data: Data, model: Choice = "gcn", defense: Choice = "none", seed: int
 
 
 def explain_nodes(
-    model: nn.Module, data: Data, nodes: Iterable[int], explainer: Choice = "gnnexplainer", seed: int = 0, **params: Any
+    model: nn.Module,
+    data: Data,
+    nodes: Iterable[int | str],
+    explainer: Choice = "gnnexplainer",
+    seed: int = 0,
+    **params: Any,
 ) -> list[Explanation]:
     """One explanation of the predicted class for each node. `params` go to the explainer.
 
     `model` is any PyG node classifier, and is left as it is.
     """
     graph = Graph.from_pyg(data)
-    wanted = node_numbers(list(nodes) if isinstance(nodes, Iterator | Set) else nodes, graph.node_count)
+    wanted = graph.numbers(list(nodes) if isinstance(nodes, Iterator | Set) else nodes)
     if "edge_attr" in data and "edge_attr" in inspect.signature(model.forward).parameters:
         raise UsageError("the model would be called without the graph's edge_attr; use a Data without it")
     explain = load_plugin("graph", "explainer", explainer).bound(params)

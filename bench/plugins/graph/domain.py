@@ -80,7 +80,7 @@ def parse_goal(text: str) -> str:
 
 DOMAIN = Domain(
     axes=(
-        Axis("dataset", kind="dataset"),
+        Axis("dataset", kind="dataset", reader="file"),
         Axis("model", kind="model", default="gcn"),
         Axis("defense", kind="defense", baseline="none", default="none"),
         Axis("explainer", kind="explainer", default="gnnexplainer"),
@@ -103,5 +103,5 @@ DOMAIN = Domain(
     boards={kind: f"{_BOARDS}.{kind}:{kind}" for kind in ("adaptive", "controls", "defenses")},
     templates="bench.plugins.graph.templates",
     validation="validation nodes",
-    describe="bench.plugins.graph.graph:describe",
+    describe="bench.plugins.graph.reading.describe:describe",
 )

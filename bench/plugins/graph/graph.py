@@ -1,8 +1,9 @@
 """A graph with sparse features, as every stage holds it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -28,13 +29,33 @@ class Split:
     targets: Ints
 
 
+class Names(NamedTuple):
+    """Each is in the order of the numbers, or empty where the numbers are the only names."""
+
+    node_ids: Sequence[str] = ()
+    class_names: Sequence[str] = ()
+    feature_names: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, data: Data, nodes: int, features: int) -> "Names":
+        """Names that no longer fit, as after a transform, are left out."""
+        ids, classes, columns = (getattr(data, name, ()) for name in cls._fields)
+        return cls(
+            *(
+                list(names)
+                for names in (ids if len(ids) == nodes else (), classes, columns if len(columns) == features else ())
+            )
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Graph:
     """`edges` has sources in row 0 and destinations in row 1, in the input's order.
 
     An undirected edge stands once in each direction. `public` holds the data's own training,
     validation and test nodes, if it has any. `weights` has one for each edge, unless all are 1.
-    `planted` lists the edges that are known to cause the labels, a pair a row.
+    `planted` lists the edges that are known to cause the labels, a pair a row. `names` are those of
+    the file or object that it was read from.
     """
 
     features: csr_array
@@ -44,6 +65,7 @@ class Graph:
     class_count: int = 0
     weights: Floats | None = field(default=None, repr=False)
     planted: Ints | None = field(default=None, repr=False)
+    names: Names = field(default=Names(), repr=False)
 
     @classmethod
     def from_pyg(cls, data: Data) -> "Graph":
@@ -70,6 +92,7 @@ class Graph:
             int(labels.max(initial=UNLABELLED)) + 1,
             None if weights is None or (weights == 1).all() else weights,
             None if truth is None else edges[:, truth != 0].T,
+            Names.of(data, *features.shape),
         )
 
     def without_labels(self) -> "Graph":
@@ -88,7 +111,17 @@ class Graph:
             data.edge_weight = torch.tensor(self.weights)
         if self.planted is not None:
             data.edge_mask = torch.from_numpy(self.is_planted(self.edges.T)).float()
-        return data
+        return data.update({name: list(names) for name, names in self.names._asdict().items() if names})
+
+    def numbers(self, nodes: Any) -> Ints:
+        """Text is a node's id in the user's data, and a whole number its position."""
+        given = [nodes] if isinstance(nodes, str) else nodes
+        if not (isinstance(given, list | tuple) and given and all(isinstance(node, str) for node in given)):
+            return node_numbers(nodes, self.node_count)
+        known = {name: at for at, name in enumerate(self.names.node_ids or map(str, range(self.node_count)))}
+        if strangers := [node for node in given if node not in known]:
+            raise UsageError(f"there is no node {strangers[0]!r}; its ids begin {', '.join(list(known)[:5])}")
+        return np.array([known[node] for node in given], np.int64)
 
     @property
     def node_count(self) -> int:
@@ -183,6 +216,11 @@ def node_numbers(nodes: Any, count: int) -> Ints:
 
 
 def sparse_features(x: torch.Tensor) -> csr_array:
+    if x.layout == torch.sparse_csr:
+        parts = x.values().detach().cpu().float(), x.col_indices().cpu().int(), x.crow_indices().cpu().int()
+        matrix = csr_array(tuple(part.numpy() for part in parts), tuple(x.shape), copy=True)
+        matrix.eliminate_zeros()
+        return matrix
     dense = x.detach().cpu().to_dense().float().numpy()
     cells = np.flatnonzero(dense != 0)
     starts = np.searchsorted(cells, np.arange(len(dense) + 1) * dense.shape[1])
@@ -203,21 +241,3 @@ def find(ordered: Ints, wanted: Ints) -> Ints:
         return np.full(wanted.shape, -1)
     positions = np.minimum(np.searchsorted(ordered, wanted), len(ordered) - 1)
     return np.where(ordered[positions] == wanted, positions, -1)
-
-
-def describe(data: Data) -> dict[str, Any]:
-    graph = Graph.from_pyg(data)
-    return {
-        "nodes": graph.node_count,
-        "directed_edges": graph.edges.shape[1],
-        "undirected": graph.undirected,
-        "edge_weights": graph.weights is not None,
-        "self_loops": len(graph.looped),
-        "isolated_nodes": int((graph.adjacency.sum(axis=0) + graph.adjacency.sum(axis=1) == 0).sum()),
-        "features": graph.feature_count,
-        "binary_features": graph.binary,
-        "non_zero_features": graph.features.nnz,
-        "classes": graph.class_count,
-        "unlabelled_nodes": int((graph.labels < 0).sum()),
-        "public_split": bool(graph.public),
-    }

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bench.core.tables import TextTable, is_missing, plain_name, words
 from bench.plugins.ehr.data.layout import Layout
-from bench.plugins.ehr.data.tables import TextTable, is_missing, plain_name, words
 
 MAX_CATEGORIES = 60
 _YEARS_PER = {"year": 1.0, "month": 1 / 12, "week": 7 / 365, "day": 1 / 365}

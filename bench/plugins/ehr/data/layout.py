@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from bench.core.tables import TextTable, plain_name
 from bench.plugins.ehr.data import icd
-from bench.plugins.ehr.data.tables import TextTable, plain_name
 
 PATIENT = re.compile(r"(subject|patient|pat|pt|person|member|bene)(id|nbr|no|num|number|key)?|mrn|empi|pid|desynpufid")
 KEY = re.compile(r"(^|[\W_])(id|nbr|no|number|key)$", re.IGNORECASE)

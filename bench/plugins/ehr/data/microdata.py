@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from bench.core.errors import UsageError
+from bench.core.tables import MISSING, TextTable, plain_name
 from bench.plugins.ehr.data.layout import KEY, PATIENT
-from bench.plugins.ehr.data.tables import MISSING, TextTable, plain_name
 
 ANYTHING = "*"
 MAX_VALUES = 5_000

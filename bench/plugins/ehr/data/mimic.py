@@ -4,10 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.core.errors import UsageError
+from bench.core.tables import plain_name
 from bench.plugins.ehr.data.cohort import Cohort
 from bench.plugins.ehr.data.layout import Layout
 from bench.plugins.ehr.data.records import Source, pool
-from bench.plugins.ehr.data.tables import plain_name, read_table
+from bench.plugins.ehr.data.tables import read_table
 
 _ENDINGS = (".csv", ".csv.gz", ".parquet")
 

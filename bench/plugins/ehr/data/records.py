@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from bench.core.tables import MISSING, TextTable, is_missing, plain_name
 from bench.plugins.ehr.data import icd
 from bench.plugins.ehr.data.cohort import MAX_COUNT, Cohort, Indices
 from bench.plugins.ehr.data.demographics import demographics_of
 from bench.plugins.ehr.data.layout import Layout
-from bench.plugins.ehr.data.tables import MISSING, TextTable, is_missing, plain_name
 
 
 class Source(NamedTuple):

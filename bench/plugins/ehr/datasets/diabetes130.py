@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from bench.core.data import DataFile
 from bench.core.declare import declare
+from bench.core.tables import TextTable
 from bench.plugins.ehr.data.cohort import Cohort
 from bench.plugins.ehr.data.layout import find_layout
 from bench.plugins.ehr.data.microdata import Microdata
 from bench.plugins.ehr.data.records import Source, pool
-from bench.plugins.ehr.data.tables import TextTable, read_table
+from bench.plugins.ehr.data.tables import read_table
 
 _FILE = DataFile(
     "ehr/diabetes130/diabetic_data.csv.gz",

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bench.core import seeds
-from bench.core.errors import NotApplicable
+from bench.core.errors import NotApplicable, UsageError
 from bench.core.job import Job
 from bench.plugins.graph.graph import UNLABELLED, Graph, Split
 
@@ -14,7 +14,13 @@ _VALIDATION_SHARE = 0.1
 
 
 def load(job: Job) -> Graph:
-    return Graph.from_pyg(job.plugin("dataset")())
+    graph = Graph.from_pyg(job.plugin("dataset")())
+    if graph.class_count < 2:
+        raise UsageError(
+            f"{job['dataset']} needs labels of at least two classes; for a file, name their column with "
+            "--set file.label=COLUMN"
+        )
+    return graph
 
 
 def split(job: Job, graph: Graph) -> Split:

@@ -1,7 +1,5 @@
 """A user's own images or video."""
 
-import csv
-import math
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from bench.core.errors import UsageError
+from bench.core.tables import read_table, words
 from bench.plugins.iqa.contracts import Clip, ImageSet
 from bench.plugins.iqa.images import list_images
 from bench.plugins.iqa.video import is_video, read_frames
@@ -60,22 +59,12 @@ def cut_clips(path: Path, clips: int, frames: int) -> dict[str, Clip]:
 def _read_opinions(path: Path, name_column: str, opinion_column: str, images: set[str]) -> dict[str, float]:
     if path.stat().st_size > MAX_OPINION_BYTES:
         raise UsageError(f"{path}: it is past the limit of {MAX_OPINION_BYTES:,} bytes")
-    opinions: dict[str, float] = {}
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        reader = csv.DictReader(file, restval="")
-        try:
-            if not {name_column, opinion_column} <= set(reader.fieldnames or ()):
-                raise ValueError(
-                    f"it needs the columns {name_column!r} and {opinion_column!r}; "
-                    "name others with the parameters name_column and opinion_column"
-                )
-            for row in reader:
-                name = row[name_column]
-                if name not in images or name in opinions:
-                    raise ValueError(f"{name!r} is {'listed twice' if name in opinions else 'not in the folder'}")
-                opinions[name] = float(row[opinion_column])
-                if not math.isfinite(opinions[name]):
-                    raise ValueError(f"the opinion score is {opinions[name]}")
-        except (ValueError, csv.Error) as error:
-            raise UsageError(f"{path}, line {reader.line_num}: {error}") from error
-    return opinions
+    table = read_table(path, {"image", "mos", *words(name_column), *words(opinion_column)})
+    names = table.frame[table.column(name_column, "name_column")].str.replace("\\", "/")
+    scores = table.numbers(table.column(opinion_column, "opinion_column"))
+    for wrong, cause in ((~names.isin(images), "is not in the folder"), (names.duplicated(), "is listed twice")):
+        if wrong.any():
+            raise table.error_at(wrong, f"{names[wrong].iloc[0]!r} {cause}")
+    if np.isnan(scores).any():
+        raise table.error_at(np.isnan(scores), "it has no opinion score")
+    return dict(zip(names, scores.tolist(), strict=True))

@@ -1,0 +1,135 @@
+"""The handling that every format shares: direction, repeats, weights, and a graph without features."""
+
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, eye_array
+from torch_geometric.data import Data
+
+from bench.core.errors import UsageError
+from bench.plugins.graph.graph import UNLABELLED, Flags, Ints, Names
+from bench.plugins.graph.reading.options import Options
+
+MAX_NODES = 10_000_000
+MAX_CELLS = 1_000_000_000
+"""Of nodes × features, which some models and explainers hold densely."""
+MAX_CLASSES = 1_000
+MAX_IDENTITY = 5_000
+SPLIT_MASKS = ("train_mask", "val_mask", "test_mask")
+
+
+@dataclass
+class Parts:
+    """A graph as its source has it. `two_way` marks the edges that the source means as undirected."""
+
+    origin: str
+    node_count: int
+    edges: Ints
+    two_way: Flags | bool
+    weights: NDArray[Any] | None = None
+    planted: NDArray[Any] | None = None
+    features: csr_array | NDArray[Any] | None = None
+    labels: Ints | None = None
+    masks: tuple[Flags, ...] = ()
+    names: Names = field(default_factory=Names)
+    notes: dict[str, Any] = field(default_factory=dict)
+
+
+def check_size(origin: object, nodes: int, features: int = 0) -> None:
+    if not 0 < nodes <= MAX_NODES:
+        raise UsageError(f"{origin}: it has {nodes:,} nodes, and a graph may have from 1 to {MAX_NODES:,}")
+    if nodes * features > MAX_CELLS:
+        raise UsageError(f"{origin}: {nodes:,} nodes × {features:,} features are past the limit of {MAX_CELLS:,} cells")
+
+
+def assemble(parts: Parts, options: Options) -> Data:
+    """`reading` on the result holds what `bench data show` adds about the source."""
+    count, notes = parts.node_count, dict(parts.notes)
+    check_size(parts.origin, count, 0 if parts.features is None else parts.features.shape[1])
+    edges, on_edges = _edges(parts, options, notes)
+    labels = np.full(count, UNLABELLED) if parts.labels is None else parts.labels
+    if parts.features is None or not parts.features.shape[1]:
+        features, notes["features_from"] = _stand_ins(count, edges)
+    else:
+        features = _features(parts, options.scale, notes)
+    data = Data(x=_tensor(features), edge_index=torch.from_numpy(edges), y=torch.from_numpy(labels), reading=notes)
+    # A node without a label can be neither learned from nor scored.
+    masks = [mask & (labels >= 0) for mask in parts.masks]
+    if masks and np.sum(masks, axis=0).max() > 1:
+        raise UsageError(f"{parts.origin}: a node is in two of the training, validation and test parts")
+    arrays = on_edges | dict(zip(SPLIT_MASKS, masks, strict=False))
+    data.update({name: torch.from_numpy(values) for name, values in arrays.items()})
+    return data.update({name: list(names) for name, names in parts.names._asdict().items() if len(names)})
+
+
+def _edges(parts: Parts, options: Options, notes: dict[str, Any]) -> tuple[Ints, dict[str, NDArray[Any]]]:
+    """Sorted, and each once. An edge that is given several times keeps its largest weight."""
+    edges, bits = parts.edges, parts.node_count.bit_length()
+    both = np.broadcast_to(
+        parts.two_way if options.direction == "auto" else options.direction == "undirected", edges.shape[1]
+    )
+    given = {"edge_weight": parts.weights, "edge_mask": parts.planted}
+    values = {name: np.asarray(one, np.float32) for name, one in given.items() if one is not None}
+    if (weights := values.get("edge_weight")) is not None:
+        if not (np.isfinite(weights) & (weights >= 0)).all():
+            raise UsageError(f"{parts.origin}: an edge's weight is negative or not finite; weight=none ignores weights")
+        if zeros := int((weights == 0).sum()):
+            notes["edges_of_weight_zero_dropped"] = zeros
+            edges, both = edges[:, weights > 0], both[weights > 0]
+            values = {name: one[weights > 0] for name, one in values.items()}
+        if (values["edge_weight"] == 1).all():
+            del values["edge_weight"]
+    turned = slice(None) if both.all() else both
+    # The lowest bit marks a reversed copy, so that one sort tells repeats from edges that gained their reverse.
+    keys = np.concatenate([(edges[0] << bits | edges[1]) << 1, (edges[1, turned] << bits | edges[0, turned]) << 1 | 1])
+    order = np.argsort(keys) if values else None
+    keys = np.sort(keys) if order is None else keys[order]
+    firsts = np.flatnonzero(np.diff(keys >> 1, prepend=-1))
+    keys = keys[firsts]
+    added = int(np.count_nonzero(keys & 1))
+    notes |= {"repeated_edges_merged": edges.shape[1] - len(keys) + added, "reverse_edges_added": added}
+    merged = {
+        name: np.maximum.reduceat(np.concatenate([one, one[turned]])[order], firsts) for name, one in values.items()
+    }
+    return np.stack([keys >> bits + 1, keys >> 1 & (1 << bits) - 1]), merged
+
+
+def _features(parts: Parts, scale: bool, notes: dict[str, Any]) -> csr_array | NDArray[np.float32]:
+    assert parts.features is not None
+    with np.errstate(over="ignore"):
+        features = parts.features.astype(np.float32, copy=False)
+    if np.isfinite(features.data if isinstance(features, csr_array) else features).all() and not scale:
+        return features
+    dense = features.toarray() if isinstance(features, csr_array) else features
+    if np.isinf(dense).any():
+        raise UsageError(f"{parts.origin}: a feature is infinite, or too large for a 32-bit number")
+    if (missing := np.isnan(dense)).any():
+        notes["missing_feature_values_filled"] = int(missing.sum())
+        known = np.where(missing, 0, dense)
+        means = known.sum(axis=0, dtype=np.float64) / np.maximum((~missing).sum(axis=0), 1)
+        dense = np.where(missing, np.where(np.isin(known, (0, 1)).all(axis=0), 0, means), dense).astype(np.float32)
+    if scale:
+        spans = np.ptp(dense, axis=0)
+        dense = (dense - dense.min(axis=0)) / np.where(spans > 0, spans, 1)
+    return dense
+
+
+def _stand_ins(count: int, edges: Ints) -> tuple[csr_array, str]:
+    if count <= MAX_IDENTITY:
+        return eye_array(count, dtype=np.float32, format="csr"), "it has none, so each node gets one of its own"
+    bands = np.frexp(np.bincount(edges[1], minlength=count))[1]
+    features = csr_array((np.ones(count, np.float32), bands, np.arange(count + 1)))
+    return features, "it has none, so each node gets its band of degrees (0, 1, 2–3, 4–7, …)"
+
+
+def _tensor(features: csr_array | NDArray[np.float32]) -> torch.Tensor:
+    if not isinstance(features, csr_array):
+        return torch.from_numpy(features)
+    features.sum_duplicates()
+    starts, columns, values = map(torch.from_numpy, (features.indptr, features.indices, features.data))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # That sparse tensors are in beta.
+        return torch.sparse_csr_tensor(starts, columns, values, features.shape, check_invariants=False)
