@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bench.core.discovery.functions import import_path_restored
-from bench.core.discovery.handover import with_references
 from bench.core.report.page import problems
 from bench.core.runner import Request, run_suite
 from bench.core.task import Status
@@ -36,13 +35,12 @@ def run(
 ) -> "pd.DataFrame":
     """Run a suite and write its folder as `bench run` does, and return results.csv as a DataFrame.
 
-    A value in `only` may be a function, or a mapping from names to functions.
+    A value in `only` may be a function or, for graphs, a data set in memory. A mapping gives them names.
     Cells that failed or are unavailable keep their rows, and each reason gives a warning.
     `table.attrs["out"]` is the folder. A wrong call raises `UsageError`.
     """
     folder = None if out is None else Path(out)
-    picks = {axis: with_references(values) for axis, values in (only or {}).items()}
-    request = Request(str(suite), size, picks, set or {}, seeds, jobs, timeout, folder, fresh=fresh, device=device)
+    request = Request(str(suite), size, only or {}, set or {}, seeds, jobs, timeout, folder, fresh=fresh, device=device)
     with import_path_restored():
         finished = run_suite(replace(request, shard=shard, scheduler=scheduler))
     for status, reason, count in problems(finished.results):

@@ -21,6 +21,7 @@ class Axis:
         default: Its value where a suite lists none. Without one, a suite must list some.
         parse: Gives a plain value's one spelling, or raises `ValueError`.
         reader: The plugin that reads a value which is a path; it is called with `path=`.
+        objects: `module:function` that turns an object given to `bench.run` into a name and a plugin.
     """
 
     name: str
@@ -29,6 +30,7 @@ class Axis:
     default: str | None = None
     parse: Callable[[str], str] = str
     reader: str = ""
+    objects: str = ""
 
 
 @dataclass(frozen=True)

@@ -19,12 +19,20 @@ from torch_geometric.data import Data, HeteroData
 from torch_geometric.io import read_npz
 from torch_geometric.utils import from_networkx
 
+import bench
 from bench import UsageError
 from bench.core.inspect_data import show_data
 from bench.plugins import graph
 from bench.plugins.graph.reading import assemble, graphml, npz
 
-NODES = "id,label,age,paid,city\nbob,spam,30,yes,Oslo\nann,ham,41.5,no,Rome\ncy,spam,,yes,Oslo\ndee,,20,,Rome\neve,ham,8.5,no,\n"
+NODES = """\
+id,label,age,paid,city
+bob,spam,30,yes,Oslo
+ann,ham,41.5,no,Rome
+cy,spam,,yes,Oslo
+dee,,20,,Rome
+eve,ham,8.5,no,
+"""
 EDGES = "source,target,weight\nbob,ann,2.5\nann,bob,1.5\nann,cy,1\ncy,cy,1\nann,cy,1\ndee,cy,\nbob,dee,0\n"
 X = [[41.5, 0], [30, 1], [25, 1], [20, 0], [8.5, 0]]
 WEIGHTED = {(0, 1): 2.5, (1, 0): 2.5, (0, 2): 1, (2, 0): 1, (2, 2): 1, (2, 3): 1, (3, 2): 1}
@@ -309,3 +317,14 @@ def test_real_files_read_as_their_own_loaders_read_them(real_data):
     assert (twitch.num_edges, twitch.y.tolist()) == (2 * 31_299, table.mature.astype(int).tolist())
     listed = json.loads((root / "twitch_ptbr/PTBR.json").read_text())
     assert twitch.x[1412].nonzero().flatten().tolist() == sorted(set(listed["1412"]))
+
+
+def test_a_suite_gives_a_path_and_objects_the_same_numbers(tmp_path):
+    club, suite, out = nx.karate_club_graph(), tmp_path / "mine.toml", tmp_path / "out"
+    nx.write_graphml(club, path := tmp_path / "club.graphml")
+    suite.write_text('domain = "graph"\nseeds = 1\nset.gcn = {epochs = 20, lr = 0.05}\naxes.metric = "accuracy"')
+    table = bench.run(suite, only={"dataset": [path, club, graph.load(club)]}, jobs=1, out=out)
+    assert (table.dataset.nunique(), table.value.nunique()) == (3, 1)
+    assert table.value[0] > 0.8
+    bench.run(suite, only={"dataset": club.copy()}, jobs=1, out=out)
+    assert json.loads((out / "run.json").read_text())["cells"] == {"computed": 0, "reused": 1}

@@ -6,12 +6,15 @@ and classes of the notebook. The module lists the modules that it reaches, which
 
 import dis
 import hashlib
+import inspect
 import io
 import keyword
 import pickle
+import pkgutil
 import sys
 from collections.abc import Callable, Mapping
 from functools import partial
+from os import PathLike
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -31,13 +34,18 @@ if False:
 """
 
 
-def with_references(given: object) -> object:
-    """An axis's values, with a reference in place of each function. A mapping gives functions their names."""
+def with_references(given: object, objects: str = "") -> object:
+    """An axis's values, with a reference in place of each function or object. A mapping gives them their names."""
+
+    def referred(value: Any, name: str = "") -> object:
+        if objects and not (isinstance(value, str | PathLike | partial) or inspect.isroutine(value)):
+            own, value = pkgutil.resolve_name(objects)(value)
+            name = name or own
+        return reference_to(value, name) if name or callable(value) else value
+
     if isinstance(given, Mapping):
-        return [reference_to(function, str(name)) for name, function in given.items()]
-    if isinstance(given, list | tuple):
-        return [reference_to(value) if callable(value) else value for value in given]
-    return reference_to(given) if callable(given) else given
+        return [referred(value, str(name)) for name, value in given.items()]
+    return list(map(referred, given)) if isinstance(given, list | tuple) else referred(given)
 
 
 def reference_to(function: Callable[..., Any], name: str = "") -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from bench.core.discovery.handover import with_references
 from bench.core.discovery.registry import Registry
 from bench.core.domain import Domain
 from bench.core.planning.points import plugin_of
@@ -12,7 +13,8 @@ from bench.core.values import coerce
 
 
 def pick(only: Mapping[str, object], suite: Suite, domain: Domain, registry: Registry) -> Slice:
-    return {axis: axis_values(domain, axis, values, registry, suite.domain) for axis, values in only.items()}
+    given = {axis: with_references(values, domain.axis(axis).objects) for axis, values in only.items()}
+    return {axis: axis_values(domain, axis, values, registry, suite.domain) for axis, values in given.items()}
 
 
 def adjust(

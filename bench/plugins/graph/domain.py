@@ -80,7 +80,7 @@ def parse_goal(text: str) -> str:
 
 DOMAIN = Domain(
     axes=(
-        Axis("dataset", kind="dataset", reader="file"),
+        Axis("dataset", kind="dataset", reader="file", objects="bench.plugins.graph.reading.objects:as_dataset"),
         Axis("model", kind="model", default="gcn"),
         Axis("defense", kind="defense", baseline="none", default="none"),
         Axis("explainer", kind="explainer", default="gnnexplainer"),

@@ -1,7 +1,10 @@
 """PyG and networkx graphs. The object is left as it is."""
 
+import hashlib
+import pickle
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +36,19 @@ def read_object(graph: object, options: Options) -> Data:
     if isinstance(graph, getattr(sys.modules.get("networkx"), "Graph", ())):
         return assemble(_networkx(graph, options), options)
     raise UsageError(f"a graph is a name, a path, one PyG Data or a networkx graph, not {type(graph).__name__}")
+
+
+def as_dataset(graph: object) -> tuple[str, Callable[[], Data]]:
+    """For `bench.run`. It holds arrays in place of tensors, whose pickles differ from one process to the next."""
+    data = read_object(graph, Options())
+    arrays = {key: _array(value) if torch.is_tensor(value) else value for key, value in data if key != "reading"}
+    content = hashlib.blake2b(pickle.dumps(arrays), digest_size=3).hexdigest()
+    return f"graph_{content}", partial(_handed_over, arrays)
+
+
+def _handed_over(arrays: dict[str, Any]) -> Data:
+    """A graph that was given as an object."""
+    return read_object(Data(**arrays), Options())
 
 
 def _array(value: Any) -> Any:
