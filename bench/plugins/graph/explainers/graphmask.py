@@ -17,6 +17,8 @@ _HIDDEN = 32
 _TEMPERATURE, _STRETCH = 1 / 3, 0.2
 _OPEN_AT_FIRST = 2.0
 _MULTIPLIER_RATE = 0.1
+_BETAS = (0.5, 0.9)
+"""A short memory: after the large first gradients, Adam's default would leave every gate open."""
 
 
 class Options(NamedTuple):
@@ -56,7 +58,7 @@ class GraphMask(Amortised):
 
     def optimizer(self) -> torch.optim.Optimizer:
         ascent: dict[str, Any] = {"params": [self.multiplier], "lr": _MULTIPLIER_RATE, "maximize": True}
-        return torch.optim.Adam([{"params": self.gates.parameters()}, ascent], self.options.lr, fused=True)
+        return torch.optim.Adam([{"params": self.gates.parameters()}, ascent], self.options.lr, _BETAS, fused=True)
 
     def loss(self, messages: Messages, progress: float) -> Tensor:
         """The Lagrangian: the expected share of open gates, with the divergence held to its allowance."""

@@ -15,12 +15,12 @@ from bench.plugins.graph.compute.copies import Copies
 from bench.plugins.graph.compute.fields import LOOP
 from bench.plugins.graph.explainers.attribution import slope
 from bench.plugins.graph.explanation import Explanation
-from bench.plugins.graph.graph import Floats, Ints
+from bench.plugins.graph.graph import Flags, Floats, Ints
 
 _Count = Annotated[int, (1, 100_000)]
 Group = frozenset[int]
 """Positions among a field's nodes."""
-_COPIES = 128
+_COPIES = 48
 
 
 def subgraphx(
@@ -65,6 +65,7 @@ class Game:
         draws = np.arange(samples)[:, None]
         arrivals = (draws + copies.noise(-1 - draws)) / samples
         self._earlier = copies.noise((1 + draws) * fields.graph.node_count + nodes) < arrivals
+        self._known: dict[bytes, float] = {}
 
     def shapley(self, groups: Sequence[Group]) -> list[float]:
         """Of each group, as one player among the other nodes."""
@@ -73,20 +74,15 @@ class Game:
             row[0, list(group)] = True
         coalitions = np.stack([self._earlier | members, self._earlier & ~members]).reshape(-1, members.shape[2])
         coalitions[:, self.target] = True
-        padded = np.pad(coalitions, ((0, -len(coalitions) % self.copies.count), (0, 0)))
-        payoffs = torch.cat(
-            [self._log_payoffs(part.float()) for part in torch.from_numpy(padded).split(self.copies.count)]
-        )
-        joined, alone = payoffs[: len(coalitions)].double().exp().view(2, len(groups), -1)
-        return (joined - alone).mean(dim=1).tolist()
+        joined, alone = self._payoffs(coalitions).reshape(2, len(groups), -1)
+        return (joined - alone).mean(axis=1).tolist()
 
     def pool(self, count: int) -> dict[int, set[int]]:
         """Grown from the target, each time by the most promising adjacent node. Gives each one's neighbours in it."""
         copies = self.copies
         sources, destinations = np.searchsorted(copies.nodes, copies.batch.fields.graph.edges[:, copies.edges])
-        order = np.lexsort(
-            (copies.noise(copies.nodes), -self._promise() if len(copies.nodes) > count else copies.nodes * 0)
-        )
+        promise = self._promise() if len(copies.nodes) > count else np.zeros(len(copies.nodes))
+        order = np.lexsort((copies.noise(copies.nodes), -promise))
         ranks = np.argsort(order)
         adjacent: dict[int, set[int]] = {}
         waiting = [int(ranks[self.target])]
@@ -97,6 +93,16 @@ class Game:
                 for rank in ranks[others].tolist():
                     heapq.heappush(waiting, rank)
         return {node: others & adjacent.keys() for node, others in adjacent.items()}
+
+    def _payoffs(self, coalitions: Flags) -> np.ndarray:
+        """Similar groups meet mostly the same coalitions, so each is run once."""
+        keys = [row.tobytes() for row in np.packbits(coalitions, axis=1)]
+        new = {key: row for row, key in enumerate(keys) if key not in self._known}
+        if new:
+            rows = np.resize(list(new.values()), (math.ceil(len(new) / self.copies.count), self.copies.count))
+            answers = torch.cat([self._log_payoffs(torch.from_numpy(coalitions[part]).float()) for part in rows])
+            self._known.update(zip(new, answers.double().exp().tolist(), strict=False))
+        return np.array([self._known[key] for key in keys])
 
     @torch.enable_grad()
     def _promise(self) -> Floats:
