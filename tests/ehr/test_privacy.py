@@ -25,7 +25,7 @@ def test_a_step_sums_each_patients_clipped_gradient(dp, cohort):
     network, strata = Network(40, 2, 3, 6), np.arange(9) % 2
     gradients = []
     for row in range(9):
-        loss = network.total_loss(steps_of(rows[[row]], strata[[row]]))
+        loss = network.total_loss(steps_of(rows[[row]], strata[[row]]), torch.zeros(1, 40))
         gradients.append(torch.cat([part.ravel() for part in torch.autograd.grad(loss, list(network.parameters()))]))
     norms = torch.stack(gradients).norm(dim=1)
     clip = float(norms.median())

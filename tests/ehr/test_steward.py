@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from bench.core.errors import UsageError
 from bench.core.lookup import Loaded
 from bench.plugins import ehr
 from bench.plugins.ehr.data.cohort import aligned, holders, lengths, record_keys
@@ -15,6 +17,7 @@ from bench.plugins.ehr.data.rendering import render
 from bench.plugins.ehr.data.writing import table_bytes
 from bench.plugins.ehr.generators.copy import copy
 from bench.plugins.ehr.steward import synthesize as release
+from bench.plugins.ehr.steward.rare_values import without_rare_values
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +58,7 @@ def test_a_release_has_the_layout_and_the_joint_structure_but_nothing_real(bench
     has = aligned(made, ["dx9:650"]).toarray()[:, 0]
     women = made.demographics["sex"] == "female"
     # A release cannot be seeded, hence the room; drawn apart from sex, both shares would be 0.25 ± 0.015.
-    assert has[women].mean() > has[~women].mean() + 0.1
+    assert has[women].mean() > 0.35 > 0.05 > has[~women].mean()
     real = aligned(ehr.load(records), made.codes)
     assert holders(real).min() >= 11
     keys, counts = np.unique(record_keys(real)[lengths(real) >= 5], return_counts=True)
@@ -164,10 +167,8 @@ def test_anonymize_publishes_only_named_columns_and_no_formula(bench, people):
     assert "record, district, days, readmitted, name" in Path("anonymized.report.md").read_text()
     bench("ehr", "anonymize", people, *roles, "--out", "book.xlsx")
     assert {cell.data_type for row in openpyxl.load_workbook("book.xlsx").active for cell in row} == {"s"}
-    assert (
-        "may find the person"
-        in bench("ehr", "anonymize", people, *roles, "--method", "pseudonyms", "--overwrite").output
-    )
+    exact = ["--method", "pseudonyms", "--min-patients", 1, "--overwrite"]
+    assert "may find the person" in bench("ehr", "anonymize", people, *roles, *exact).output
 
 
 def test_anonymize_checks_hierarchies_and_repeated_people(bench, people, write):
@@ -178,3 +179,102 @@ def test_anonymize_checks_hierarchies_and_repeated_people(bench, people, write):
     write("female;person\n", "levels/sex.csv")
     assert "lacks the sex of row" in bench(*arguments, "--overwrite").output
     assert "one row for each person" in bench(*arguments, "--overwrite", "--identifiers", "name").output
+
+
+def anonymized(write, frame, **arguments):
+    path = write(frame.to_csv(index=False), "people.csv")
+    report = ehr.anonymize(path, path.with_name("out.csv"), overwrite=True, **arguments)
+    return pd.read_csv(path.with_name("out.csv"), dtype=str, keep_default_na=False), report
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y %H:%M", "%d.%m.%Y", "%Y%m%d", "%d%b%Y", "%B %d, %Y", "%Y-%m-%dT%H:%M:%SZ"],
+)
+def test_anonymize_publishes_no_date(write, form):
+    days = pd.Series(pd.date_range("1950-01-01", periods=200, freq="7D"))
+    frame = pd.DataFrame({"born": days.dt.strftime(form), "seen": days.dt.strftime(form)})
+    frame.loc[0, "seen"] = "about 2nd of May"
+    out, report = anonymized(write, frame, quasi="born", keep="seen")
+    assert out["born"].value_counts().to_dict() == days.dt.year.astype(str).value_counts().to_dict()
+    assert set(out["seen"]) == {"", "1950", "1951", "1952", "1953"}
+    assert "years.** born, seen" in report.markdown
+
+
+def test_two_digit_years_are_refused(write):
+    with pytest.raises(UsageError, match="born holds dates with two-digit years"):
+        anonymized(write, pd.DataFrame({"born": ["1/2/50", "3/4/05"] * 10}), quasi="born")
+
+
+@pytest.mark.parametrize("method", ["mondrian", "k-anonymity", "microaggregation", "bucketization", "pseudonyms"])
+def test_anonymize_names_no_rare_value(write, method):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "age": [3, 107, *rng.integers(30, 36, 198)],
+            "job": ["senator", "astronaut", *rng.choice(["nurse", "clerk", "cook"], 198)],
+            "pay": rng.normal(3000, 900, 200).round(3),
+            "note": [f"lives at {number} Elm St" for number in range(200)],
+            "illness": np.arange(200) % 8,
+        }
+    )
+    out, report = anonymized(write, frame, quasi="age,job", sensitive="illness", keep="pay,note", method=method)
+    named = {
+        part
+        for cell in out.drop(columns="bucket", errors="ignore").to_numpy().flat
+        for part in re.split(r"\||\.\.", cell)
+    }
+    assert not named & {"107", "senator", "astronaut", *frame["note"], *frame["pay"].astype(str)}
+    assert not out["age"].str.fullmatch(r"3(\.\..*)?").any()
+    assert {"nurse", "clerk", "cook"} <= named
+    assert out["pay"].value_counts().min() >= 10 - (len(frame) - len(out))
+    assert out["pay"].nunique() >= 10
+    assert f"{len(out)} in note" in report.markdown
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([1, 2, 3, 14, 14, 14, 27, 28, 104], ["..9"] * 3 + ["14"] * 3 + ["20.."] * 3),
+        ([-7.5, -6.1, -5.2, 0.25, 0.31, 0.33, 0.52, 0.61, 0.7], ["..0"] * 3 + ["0..0.5"] * 3 + ["0.5.."] * 3),
+        (["02139", "02141", "02142", "02215", "02216", "02217"], ["..02199"] * 3 + ["02200.."] * 3),
+        ([1, 2, 3, "?"], ["*", "*", "*", "?"]),
+    ],
+)
+def test_rare_numbers_become_round_bands_with_open_ends(values, expected):
+    table = ehr.Microdata(pd.DataFrame({"x": list(map(str, values))}), ("x",))
+    assert without_rare_values(ehr.Release(table.frame), table, 3)[0].frame["x"].tolist() == expected
+
+
+MIXED = ehr.Cohort(
+    np.array([[2, 1, 1, 0], [0, 0, 0, 0], [0, 0, 3, 1], [1, 0, 0, 0]]), ("dx9:401", "dx9:V49", "dx10:E11", "dx10:V49")
+)
+
+
+@pytest.mark.parametrize(
+    ("names", "key", "header"),
+    [
+        (("icd9_code", "icd10_code"), "id", "id,icd9_code,icd10_code"),
+        (("ICD-10", "ICD-9"), "", "ICD-10,ICD-9,ICD-9_2,ICD-9_3,ICD-10_2,ICD-10_3,ICD-10_4"),
+        (("code",), "id", "id,code,icd_version"),
+        (("dx1", "dx2"), "", "dx1,dx2,icd_version,patient_id"),
+    ],
+)
+def test_each_code_is_written_where_its_version_shows(write, names, key, header):
+    frame = render(MIXED.counts, MIXED.codes, pd.DataFrame(), Layout(tuple(filter(None, (key, *names))), key, names))
+    assert ",".join(frame.columns) == header
+    again = ehr.load(write(frame.to_csv(index=False)), codes="icd9*,icd10*" if "9" in header else "")
+    assert again.codes == MIXED.codes
+    assert np.array_equal(again.counts.toarray(), MIXED.counts.toarray())
+
+
+def test_a_release_keeps_icd9_and_icd10_in_their_own_columns(write):
+    lines = [f"{n},{'4019' if n % 2 else 'V4986'},{'E119' if n % 3 else 'V4959XA'}\n" for n in range(300)]
+    path = write("mrn,icd9_code,icd10_code\n" + "".join(lines))
+    options = {"codes": "icd9_code,icd10_code"}
+    ehr.synthesize(path, path.with_name("out.csv"), generator="independent", max_auc=1, options=options)
+    made = pd.read_csv(path.with_name("out.csv"), dtype=str)
+    assert {name: set(made[name].dropna()) for name in made.columns[1:]} == {
+        "icd9_code": {"401", "V49"},
+        "icd10_code": {"E11", "V49"},
+    }

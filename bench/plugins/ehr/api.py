@@ -10,6 +10,7 @@ from bench.core.lookup import load_plugin
 from bench.plugins.ehr.contracts import Training
 from bench.plugins.ehr.data.cohort import Cohort, Encoding
 from bench.plugins.ehr.data.microdata import Microdata
+from bench.plugins.ehr.device import check_device
 from bench.plugins.ehr.fitted import Fitted
 
 
@@ -19,11 +20,19 @@ def load(dataset: str | Path, **options: Any) -> Cohort | Microdata:
 
 
 def fit(
-    cohort: Cohort, generator: str = "next-code", *, encoding: Encoding = "binary", seed: int = 0, **parameters: Any
+    cohort: Cohort,
+    generator: str = "next-code",
+    *,
+    encoding: Encoding = "binary",
+    seed: int = 0,
+    device: str = "cpu",
+    **parameters: Any,
 ) -> Fitted:
     """Train a generator on all of a cohort. For data that will leave the house, use `synthesize`."""
+    check_device(device)
     loaded = load_plugin("ehr", "generator", generator)
     if "control rows" in loaded.declared.needs:
         raise UsageError(f"{generator} is a control that exists only in a suite")
-    sampler = loaded.bound(parameters)(Training(cohort.matrix(encoding).copy(), encoding), seeds.stream(seed, "fit"))
+    training = Training(cohort.matrix(encoding).copy(), encoding, device=device)
+    sampler = loaded.bound(parameters)(training, seeds.stream(seed, "fit"))
     return Fitted(sampler, cohort.codes, encoding)

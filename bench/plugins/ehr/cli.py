@@ -51,6 +51,7 @@ def ehr() -> None:
 @click.option("--max-auc", type=click.FloatRange(0, 1), default=0.55, help="Refuse above this membership AUC.")
 @click.option("--epsilon", type=click.FloatRange(0.1, 100), help="Make the release differentially private.")
 @click.option("--delta", type=click.FloatRange(1e-14, 0.01), default=1e-6, help="The δ that goes with --epsilon.")
+@click.option("--device", default="cpu", type=click.Choice(["cpu", "cuda"]), help="Where the generator computes.")
 @_reader
 @_parameters
 @_overwrite
@@ -97,6 +98,7 @@ def evaluate(real: Path, synthetic: Path, as_json: bool, **arguments: Any) -> No
 @click.option("--hierarchies", default="", metavar="FOLDER", help="Files COLUMN.csv: a value, then its coarser names.")
 @click.option("--sheet", default="", help="The sheet of a workbook that has several.")
 @click.option("--method", default="mondrian", metavar="NAME", help="A defense; see bench list defense.")
+@click.option("--min-patients", type=click.IntRange(1), help="Hide values that fewer have; by default k, or 10.")
 @_parameters
 @_overwrite
 def anonymize(file: Path, out: Path, **arguments: Any) -> None:

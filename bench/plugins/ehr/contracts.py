@@ -35,12 +35,18 @@ generator that gives "strata" also takes `strata=`, the group of each row to dra
 
 @dataclass(frozen=True)
 class Training:
-    """The rows that a generator learns from. `strata` numbers each row's demographic group, below `groups`."""
+    """The rows that a generator learns from. `strata` numbers each row's demographic group, below `groups`.
+
+    Row g of `traits` marks what group g has in common with others, such as its sex and its age band.
+    `device` is where to compute, as torch names it.
+    """
 
     rows: Matrix
     encoding: Encoding
     strata: Indices | None = None
     groups: int = 1
+    traits: Matrix | None = None
+    device: str = "cpu"
 
 
 @dataclass(frozen=True)

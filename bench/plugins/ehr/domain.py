@@ -107,4 +107,5 @@ DOMAIN = Domain(
     templates="bench.plugins.ehr.templates",
     describe="bench.plugins.ehr.data.describe:describe",
     confidential=True,
+    devices={"cuda": "torch.cuda:get_device_name"},
 )

@@ -9,7 +9,7 @@ import torch
 from scipy import sparse
 
 from bench.core.errors import BenchError
-from bench.plugins.ehr.compute.tensors import SparseRows, floats
+from bench.plugins.ehr.compute.tensors import Device, SparseRows, floats
 from bench.plugins.ehr.data.cohort import Floats, Matrix, binary, holders
 
 BLOCK = 64
@@ -18,7 +18,6 @@ _MEMORY = 8
 _MAX_STEPS = 1000
 _LONGEST_MOVE = 2.0
 _TOLERANCE = 1e-3
-"""The fall in the objective, in nats, that the next step must still promise."""
 
 
 def predict_each_column(train: Matrix, test: Matrix) -> Matrix:
@@ -42,8 +41,9 @@ def fit_each_column(train: Matrix) -> Floats:
     varying = torch.tensor([j for j in np.argsort(held, kind="stable") if 0 < held[j] < patients], dtype=torch.int64)
     for targets in varying.split(BLOCK) if len(varying) else ():
         free = torch.arange(codes + 1)[:, None] != targets
-        baseline = torch.logit(floats(held)[targets] / patients)
-        weights[:, targets] = regressions.solve(targets, free, baseline)
+        start = torch.zeros(free.shape)
+        start[-1] = torch.logit(floats(held)[targets] / patients)
+        weights[:, targets] = regressions.solve(targets, free, start)
     return weights.numpy()
 
 
@@ -54,16 +54,16 @@ def _with_intercept(rows: Matrix) -> Matrix:
 class Regressions:
     """Predicts whether rows hold a code, from their columns and, in the last place, a constant."""
 
-    def __init__(self, train: Matrix, penalty: float = 1.0) -> None:
+    def __init__(self, train: Matrix, penalty: float = 1.0, device: Device = "cpu") -> None:
         self._penalty = penalty
         features = _with_intercept(train)
         parts = [features[start : start + _ROWS] for start in range(0, train.shape[0], _ROWS)]
-        self._parts = [(SparseRows(part), SparseRows(part.T.tocsr())) for part in parts]
+        self._parts = [(SparseRows(part, device), SparseRows(part.T.tocsr(), device)) for part in parts]
         real = features.astype(float)
-        self.observed = floats((real.T @ binary(train)).toarray())
+        self.observed = floats((real.T @ binary(train)).toarray(), device)
         """Each feature's sum over the holders of each code."""
-        self._sums = floats(real.sum(axis=0))[:, None].clamp(min=1)
-        self._typical = floats(real.power(2).sum(axis=0))[:, None] / self._sums
+        self._sums = floats(real.sum(axis=0), device)[:, None].clamp(min=1)
+        self._typical = floats(real.power(2).sum(axis=0), device)[:, None] / self._sums
 
     def expected(self, weights: torch.Tensor, offsets: torch.Tensor | None = None) -> torch.Tensor:
         """Each feature's sum, weighted by the predicted probabilities. `offsets` add to the rows' logits."""
@@ -76,9 +76,17 @@ class Regressions:
         return sums
 
     def solve(
-        self, targets: torch.Tensor, free: torch.Tensor, intercepts: torch.Tensor, offsets: torch.Tensor | None = None
+        self,
+        targets: torch.Tensor,
+        free: torch.Tensor,
+        start: torch.Tensor,
+        offsets: torch.Tensor | None = None,
+        tolerance: float = _TOLERANCE,
     ) -> torch.Tensor:
-        """A column of weights for each target, starting from `intercepts`. Those that are not `free` stay 0."""
+        """A column of weights for each target, from `start`. Those that are not `free` stay as they are.
+
+        It stops once the next step promises to lower the objective by less than `tolerance` nats.
+        """
 
         def evaluate(weights: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
             expected = self.expected(weights, offsets)
@@ -86,14 +94,13 @@ class Regressions:
             gradient[:-1] += self._penalty * weights[:-1]
             return gradient * free, expected * free
 
-        solved = torch.zeros(free.shape)
-        solved[-1] = intercepts
-        left, weights, reach = torch.arange(len(targets)), solved.clone(), torch.ones(len(targets))
+        solved = start.clone()
+        left, weights, reach = torch.arange(len(targets), device=start.device), start, torch.ones_like(start[-1])
         gradient, expected = evaluate(weights)
         history: list[tuple[torch.Tensor, ...]] = []
         for _ in range(_MAX_STEPS):
             direction = self._direction(gradient, expected, history) * free
-            going = -(gradient * direction).sum(0) > 2 * _TOLERANCE
+            going = -(gradient * direction).sum(0) > 2 * tolerance
             if not going.any():
                 solved[:, left] = weights
                 return solved

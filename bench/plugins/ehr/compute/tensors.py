@@ -10,14 +10,16 @@ from torch.nn import functional
 
 from bench.plugins.ehr.data.cohort import Matrix
 
+Device = str | torch.device
+
 
 class SparseRows:
     """A sparse matrix that multiplies dense tensors, several times faster than scipy's does."""
 
-    def __init__(self, matrix: Matrix) -> None:
-        self._indices = torch.from_numpy(matrix.indices.astype(np.int32))
-        self._offsets = torch.from_numpy(matrix.indptr[:-1].astype(np.int32))
-        self._values = None if (matrix.data == 1).all() else floats(matrix.data)
+    def __init__(self, matrix: Matrix, device: Device = "cpu") -> None:
+        self._indices = torch.from_numpy(matrix.indices.astype(np.int32)).to(device)
+        self._offsets = torch.from_numpy(matrix.indptr[:-1].astype(np.int32)).to(device)
+        self._values = None if (matrix.data == 1).all() else floats(matrix.data, device)
 
     def __matmul__(self, dense: torch.Tensor) -> torch.Tensor:
         table = dense.contiguous()
@@ -26,13 +28,16 @@ class SparseRows:
         )
 
 
-def floats(array: Any) -> torch.Tensor:
-    return torch.from_numpy(np.array(array, np.float32))
+def floats(array: Any, device: Device = "cpu") -> torch.Tensor:
+    return torch.from_numpy(np.array(array, np.float32)).to(device)
 
 
 @contextmanager
 def seeded(rng: np.random.Generator) -> Iterator[None]:
-    """torch's global stream follows `rng` inside the block, and is the caller's again after it."""
+    """torch's global stream follows `rng` inside the block, and is the caller's again after it.
+
+    That is the CPU's stream. Generators draw there and move the numbers, so all devices see the same ones.
+    """
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(rng.integers(2**32)))
         # Weight decay drives unused weights into the denormal range, where arithmetic is far slower.
@@ -44,4 +49,4 @@ def seeded(rng: np.random.Generator) -> Iterator[None]:
 
 
 def arrays_of(module: torch.nn.Module) -> dict[str, Any]:
-    return {name: tensor.detach().numpy().copy() for name, tensor in module.state_dict().items()}
+    return {name: tensor.numpy(force=True).copy() for name, tensor in module.state_dict().items()}

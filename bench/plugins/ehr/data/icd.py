@@ -58,3 +58,10 @@ def parse(text: str, kind: Kind, version: int, dotted: bool) -> Code | None:
 def parse_version(text: str) -> int | None:
     match = re.fullmatch(r"(?:ICD)?[ _-]?0?(9|10)(?:[.,]0+|[ _-]?(?:CM|PCS))?", text.upper())
     return int(match[1]) if match else None
+
+
+def version_in_name(column: str) -> int | None:
+    """The version that a column's name states, as `icd10_code` and `dx9:401` do."""
+    label = Code.from_label(column)
+    match = re.match(r"[\W_]*icd[\W_]*(9|10)", column, re.IGNORECASE)
+    return label.version if label else int(match[1]) if match else None

@@ -11,6 +11,7 @@ import pandas as pd
 
 from bench.core.errors import UsageError
 from bench.core.tables import MISSING, TextTable, plain_name
+from bench.plugins.ehr.data.dates import years_of
 from bench.plugins.ehr.data.layout import KEY, PATIENT
 
 ANYTHING = "*"
@@ -85,7 +86,10 @@ class Values:
 def microdata_of(
     table: TextTable, quasi: str, sensitive: str, target: str, identifiers: str, keep: str, hierarchies: str
 ) -> Microdata:
-    """Columns that are given no role are left out, since any of them might identify someone."""
+    """Columns that are given no role are left out, since any of them might identify someone.
+
+    Dates are cut to their years, unless their column has a hierarchy.
+    """
     roles = {
         option: table.columns(names, option)
         for option, names in {"quasi": quasi, "sensitive": sensitive, "identifiers": identifiers}.items()
@@ -109,13 +113,18 @@ def microdata_of(
                 f"row {again.idxmax()} below the header repeats an earlier row's {', '.join(names)}; "
                 "the guarantees count rows, so keep one row for each person"
             )
+    found = _find_hierarchies(Path(hierarchies), frame[list(roles["quasi"])]) if hierarchies else {}
+    plain = [name for name in frame.columns if name not in (*roles["identifiers"], *found)]
+    dates = {name: years for name in plain if (years := years_of(table, name)) is not None}
+    frame = frame.reset_index(drop=True)
+    for name, years in dates.items():
+        frame[name] = years.to_numpy()
     for name in filter(None, (*roles["quasi"], *roles["sensitive"], predicted)):
         if (count := frame[name].nunique()) > MAX_VALUES:
             raise table.error(f"{name} has {count:,} values, and {MAX_VALUES:,} is the limit; round or band it first")
-    found = _find_hierarchies(Path(hierarchies), frame[list(roles["quasi"])]) if hierarchies else {}
-    notes = {"columns_left_out": [name for name in table.frame.columns if name not in used]}
+    left_out = [name for name in table.frame.columns if name not in used]
+    notes = {"columns_left_out": left_out, "dates_cut_to_years": list(dates)}
     secret = "".join(roles["sensitive"])
-    frame = frame.reset_index(drop=True)
     return Microdata(frame, roles["quasi"], secret, predicted, roles["identifiers"], found, notes, table.separator)
 
 

@@ -16,7 +16,8 @@ from bench.plugins.ehr.data.cohort import Floats, Indices, Matrix
 from bench.plugins.ehr.data.microdata import ANYTHING, Microdata, Values
 
 _NUMBER = r"[+-]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d+)?"
-_RANGE = re.compile(rf"({_NUMBER})\.\.({_NUMBER})(?:\||$)")
+RANGE = re.compile(rf"({_NUMBER})?\.\.({_NUMBER})?(?:\||$)")
+"""An end that is left out is open."""
 _PEOPLE_AT_ONCE = 64
 
 
@@ -99,8 +100,8 @@ def _column(name: str, cells: "pd.Series[str]", originals: "pd.Series[str]", tab
 
 def _described(label: str, values: Values) -> NDArray[np.bool_]:
     listed = np.array([f"|{value}|" in f"|{label}|" for value in values.names])
-    if values.numbers is not None and (ends := _RANGE.match(label)):
-        listed |= (float(ends[1]) <= values.numbers) & (values.numbers <= float(ends[2]))
+    if values.numbers is not None and (ends := RANGE.match(label)):
+        listed |= (float(ends[1] or "-inf") <= values.numbers) & (values.numbers <= float(ends[2] or "inf"))
     elif values.numbers is not None and re.fullmatch(_NUMBER, label):
         listed[np.nanargmin(np.abs(values.numbers - float(label)))] = True
     return listed

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bench.core.tables import MISSING, TextTable, is_missing, plain_name
+from bench.core.tables import MISSING, TextTable, is_missing
 from bench.plugins.ehr.data import icd
 from bench.plugins.ehr.data.cohort import MAX_COUNT, Cohort, Indices
 from bench.plugins.ehr.data.demographics import demographics_of
@@ -105,7 +105,7 @@ class _Reader:
         columns = list(_matrix_columns(source) if layout.matrix else _code_columns(source))
         stated = _stated_versions(source)
         dotted = {kind: self._is_dotted(source, [c for c in columns if c.kind == kind]) for kind in ("dx", "px")}
-        named = {column.name: self._system or _version_in_name(column.name) for column in columns}
+        named = {column.name: self._system or icd.version_in_name(column.name) for column in columns}
         open_columns = [column for column in columns if not named[column.name]]
         guess = 0 if stated is not None else _version_from_codes(table, open_columns, dotted)
         before = self.unreadable
@@ -196,12 +196,6 @@ def _stated_versions(source: Source) -> Indices | None:
         return None
     which, distinct = pd.factorize(source.table.frame[source.layout.version])
     return np.array([icd.parse_version(text) or 0 for text in distinct], np.int8)[which]
-
-
-def _version_in_name(name: str) -> int | None:
-    label = icd.Code.from_label(name)
-    match = re.match(r"icd(9|10)", plain_name(name))
-    return label.version if label else int(match[1]) if match else None
 
 
 def _version_from_codes(table: TextTable, columns: list[_Column], dotted: dict[str, bool]) -> int:

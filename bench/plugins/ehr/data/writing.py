@@ -10,7 +10,7 @@ from bench.core.errors import UsageError
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".xlsx")
 _SHEET_ROWS = 1_048_575
-_FORMULA = r"(?![+-]?\d+(?:[.,]\d+)?(?:\.\.-?[\d.]+)?$|-$)[=+\-@\t\r]"
+_FORMULA = r"(?![+-]?\d+(?:[.,]\d+)?(?:\.\.-?[\d.]*)?$|-$)[=+\-@\t\r]"
 
 
 def check_format(path: Path) -> None:

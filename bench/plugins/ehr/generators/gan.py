@@ -23,7 +23,7 @@ from bench.plugins.ehr.compute.tensors import SparseRows, arrays_of, floats, see
 from bench.plugins.ehr.contracts import Training
 from bench.plugins.ehr.data.cohort import Matrix
 
-Count = Annotated[int, (1, 1_000_000)]
+_Count = Annotated[int, (1, 1_000_000)]
 WIDTH = 128
 _L2 = 0.001
 _PRETRAINING_BATCH = 100
@@ -47,7 +47,7 @@ class Generator(nn.Module):
         self.decoder = _glorot(nn.Linear(WIDTH, codes))
 
     def forward(self, rows: int) -> torch.Tensor:
-        hidden = torch.randn(rows, WIDTH)
+        hidden = torch.randn(rows, WIDTH).to(self.decoder.bias.device)
         for block in self.blocks:
             hidden = hidden + block(hidden)
         cells = self.decoder(hidden)
@@ -67,37 +67,43 @@ class Discriminator(nn.Module):
         self.of_row, self.of_mean = (nn.Parameter(half.T.contiguous()) for half in first.weight.data.split(codes, 1))
         self.bias = first.bias
         layers = _glorot(nn.Linear(2 * WIDTH, WIDTH)), _glorot(nn.Linear(WIDTH, 1))
-        self.rest = nn.Sequential(nn.ReLU(), layers[0], nn.ReLU(), layers[1], nn.Flatten(0))
+        self.rest = nn.Sequential(nn.ReLU(), layers[0], nn.ReLU(), layers[1], nn.Flatten(-2))
 
-    def first_layer(self, rows: torch.Tensor | Matrix) -> torch.Tensor:
-        if isinstance(rows, torch.Tensor):
-            return torch.addmm(self.bias + rows.mean(0) @ self.of_mean, rows, self.of_row)
-        mean = floats(np.bincount(rows.indices, rows.data, rows.shape[1]) / rows.shape[0])
-        return SparseRows(rows) @ self.of_row + (self.bias + mean @ self.of_mean)
+    def first_layer(self, fake: torch.Tensor) -> torch.Tensor:
+        return torch.addmm(self.bias + fake.mean(0) @ self.of_mean, fake, self.of_row)
+
+    def first_layers(self, real: Matrix, fake: torch.Tensor) -> torch.Tensor:
+        """Both batches stacked, real first, so that the later layers and each gradient take one pass."""
+        real_mean = floats(np.bincount(real.indices, real.data, real.shape[1]) / real.shape[0], fake.device)
+        shifts = torch.addmm(self.bias, torch.stack([real_mean, fake.mean(0)]), self.of_mean)
+        return torch.stack([SparseRows(real, fake.device) @ self.of_row, fake @ self.of_row]).add_(shifts[:, None])
 
 
 class Objective(NamedTuple):
-    """Both losses take the discriminator's first layer, of real and of fake rows or of fake ones alone."""
+    """The discriminator's loss takes its `first_layers`, and the generator's its `first_layer`."""
 
-    discriminator: Callable[[Discriminator, torch.Tensor, torch.Tensor], torch.Tensor]
+    discriminator: Callable[[Discriminator, torch.Tensor], torch.Tensor]
     generator: Callable[[Discriminator, torch.Tensor], torch.Tensor]
 
 
-def cross_entropy(discriminator: Discriminator, real: torch.Tensor, fake: torch.Tensor) -> torch.Tensor:
-    return functional.softplus(-discriminator.rest(real)).mean() + functional.softplus(discriminator.rest(fake)).mean()
+def cross_entropy(discriminator: Discriminator, both: torch.Tensor) -> torch.Tensor:
+    real, fake = discriminator.rest(both)
+    return functional.softplus(-real).mean() + functional.softplus(fake).mean()
 
 
 @dataclass(frozen=True)
 class GanSampler:
     arrays: Mapping[str, Any]
     facts: Mapping[str, float]
+    device: str = "cpu"
 
     def __call__(self, n: int, rng: np.random.Generator) -> Matrix:
         with seeded(rng), torch.no_grad():
             generator = Generator(len(self.arrays["decoder.bias"]), bool(self.arrays["binary"])).eval()
             generator.load_state_dict({name: torch.tensor(self.arrays[name]) for name in generator.state_dict()})
+            generator.to(self.device)
             sizes = [min(_NOISE_ROWS, n - start) for start in range(0, n, _NOISE_ROWS)]
-            return sparse.vstack([sparse.csr_array(generator(size).round_().numpy()) for size in sizes])
+            return sparse.vstack([sparse.csr_array(generator(size).round_().numpy(force=True)) for size in sizes])
 
 
 class Game:
@@ -105,7 +111,7 @@ class Game:
 
     def __init__(self, generator: Generator, objective: Objective) -> None:
         self.generator = generator
-        self.discriminator = Discriminator(generator.decoder.out_features)
+        self.discriminator = Discriminator(generator.decoder.out_features).to(generator.decoder.bias.device)
         self._objective = objective
         self._generator_optimizer = _adam(generator)
         self._discriminator_optimizer = _adam(self.discriminator)
@@ -116,12 +122,12 @@ class Game:
         for _ in range(math.ceil(rows.shape[0] / batch_size)):
             generator.eval()
             discriminator.requires_grad_(True)
-            for _ in range(discriminator_steps):
+            with torch.no_grad():
+                fakes = generator(discriminator_steps * batch_size)
+            for fake in fakes.split(batch_size):
                 real = rows[rng.choice(rows.shape[0], batch_size, replace=False)]
-                with torch.no_grad():
-                    fake = generator(batch_size)
-                layers = discriminator.first_layer(real), discriminator.first_layer(fake)
-                if not _descend(self._discriminator_optimizer, self._objective.discriminator(discriminator, *layers)):
+                loss = self._objective.discriminator(discriminator, discriminator.first_layers(real, fake))
+                if not _descend(self._discriminator_optimizer, loss):
                     return False
             generator.train()
             discriminator.requires_grad_(False)
@@ -129,6 +135,31 @@ class Game:
             if not _descend(self._generator_optimizer, loss):
                 return False
         return True
+
+
+def gan_plugin(*, discriminator_steps: int) -> Callable[[Callable[[], Objective]], Callable[..., GanSampler]]:
+    """Makes a generator plugin, with the papers' parameters, of a function that gives a variant's losses."""
+
+    def make(variant: Callable[[], Objective]) -> Callable[..., GanSampler]:
+        def plugin(
+            train: Training,
+            rng: np.random.Generator,
+            *,
+            epochs: _Count = 1000,
+            pretraining_epochs: _Count = 100,
+            batch_size: _Count = 1000,
+            discriminator_steps: _Count = discriminator_steps,
+            check_every: _Count = 10,
+        ) -> GanSampler:
+            schedule = (epochs, pretraining_epochs, batch_size, discriminator_steps, check_every)
+            return train_gan(train, rng, variant(), *schedule)
+
+        # Not functools.wraps, which would hide the parameters behind the variant's own.
+        for name in ("__module__", "__name__", "__qualname__", "__doc__"):
+            setattr(plugin, name, getattr(variant, name))
+        return plugin
+
+    return make
 
 
 def train_gan(
@@ -146,9 +177,9 @@ def train_gan(
         raise BenchError("a GAN needs at least 3 training patients")
     validation, rows = (train.rows[part] for part in np.split(rng.permutation(patients), [max(patients // 10, 1)]))
     batch_size = max(min(batch_size, rows.shape[0]), 2)
-    wanted = floats(validation.mean(axis=0))
+    wanted = floats(validation.mean(axis=0), train.device)
     with seeded(rng):
-        game = Game(Generator(codes, train.encoding == "binary"), objective)
+        game = Game(Generator(codes, train.encoding == "binary").to(train.device), objective)
         _pretrain(game.generator, rows, pretraining_epochs, rng)
         best: tuple[float, dict[str, Any]] = (math.inf, {})
         for epoch in range(1, epochs + 1):
@@ -161,20 +192,20 @@ def train_gan(
                     raise BenchError(f"training diverged in epoch {epoch}: the output is not finite")
                 if error <= best[0]:
                     best = (error, arrays_of(settled))
-    return GanSampler(
-        best[1] | {"binary": np.array(game.generator.binary)}, {"epochs": epochs, "batch_size": batch_size}
-    )
+    arrays = best[1] | {"binary": np.array(game.generator.binary)}
+    return GanSampler(arrays, {"epochs": epochs, "batch_size": batch_size}, train.device)
 
 
 def _pretrain(generator: Generator, rows: Matrix, epochs: int, rng: np.random.Generator) -> None:
     """Train the generator's decoder as the second half of an autoencoder."""
-    first = _glorot(nn.Linear(rows.shape[1], WIDTH))
+    device = generator.decoder.bias.device
+    first = _glorot(nn.Linear(rows.shape[1], WIDTH)).to(device)
     weight = nn.Parameter(first.weight.data.T.contiguous())
     optimizer = _adam(nn.ParameterList([weight, first.bias, *generator.decoder.parameters()]))
     for epoch in range(1, epochs + 1):
         for chosen in np.array_split(rng.permutation(rows.shape[0]), math.ceil(rows.shape[0] / _PRETRAINING_BATCH)):
             batch = rows[chosen]
-            hidden, cells = SparseRows(batch) @ weight + first.bias, floats(batch.toarray())
+            hidden, cells = SparseRows(batch, device) @ weight + first.bias, floats(batch.toarray(), device)
             if generator.binary:
                 logits = generator.decoder(hidden.tanh())
                 loss = functional.binary_cross_entropy_with_logits(logits, cells, reduction="sum") / len(chosen)

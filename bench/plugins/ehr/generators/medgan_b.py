@@ -1,10 +1,8 @@
 """medBGAN of Baowaly et al., "Synthesizing electronic health records using improved GANs" (2019)."""
 
-import numpy as np
 import torch
 
-from bench.plugins.ehr.contracts import Training
-from bench.plugins.ehr.generators.gan import Count, Discriminator, GanSampler, Objective, cross_entropy, train_gan
+from bench.plugins.ehr.generators.gan import Discriminator, Objective, cross_entropy, gan_plugin
 
 
 def _boundary_seeking(discriminator: Discriminator, fake: torch.Tensor) -> torch.Tensor:
@@ -15,15 +13,7 @@ def _boundary_seeking(discriminator: Discriminator, fake: torch.Tensor) -> torch
 OBJECTIVE = Objective(cross_entropy, _boundary_seeking)
 
 
-def medgan_b(
-    train: Training,
-    rng: np.random.Generator,
-    *,
-    epochs: Count = 1000,
-    pretraining_epochs: Count = 100,
-    batch_size: Count = 1000,
-    discriminator_steps: Count = 5,
-    check_every: Count = 10,
-) -> GanSampler:
+@gan_plugin(discriminator_steps=5)
+def medgan_b() -> Objective:
     """medGAN with a boundary-seeking generator, which aims at rows that the discriminator cannot place."""
-    return train_gan(train, rng, OBJECTIVE, epochs, pretraining_epochs, batch_size, discriminator_steps, check_every)
+    return OBJECTIVE

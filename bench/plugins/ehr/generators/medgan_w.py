@@ -1,21 +1,21 @@
 """medWGAN of Baowaly et al., "Synthesizing electronic health records using improved GANs" (2019)."""
 
-import numpy as np
 import torch
 
-from bench.plugins.ehr.contracts import Training
-from bench.plugins.ehr.generators.gan import Count, Discriminator, GanSampler, Objective, train_gan
+from bench.plugins.ehr.generators.gan import Discriminator, Objective, gan_plugin
 
 _PENALTY = 10.0
 
 
-def _critic_loss(critic: Discriminator, real: torch.Tensor, fake: torch.Tensor) -> torch.Tensor:
+def _critic_loss(critic: Discriminator, both: torch.Tensor) -> torch.Tensor:
+    real, fake = both
     # One share for the whole batch, as in the authors' code. The first layer is affine, so mixing its
     # outputs is mixing the rows.
-    mixed = torch.lerp(fake, real, torch.rand(()))
+    mixed = torch.lerp(fake, real, float(torch.rand(())))
     (slopes,) = torch.autograd.grad(critic.rest(mixed).sum(), mixed, create_graph=True)
     penalty = (_squared_gradients(critic, slopes).clamp(min=1e-12).sqrt() - 1).square().mean()
-    return critic.rest(fake).mean() - critic.rest(real).mean() + _PENALTY * penalty
+    on_real, on_fake = critic.rest(both).mean(1)
+    return on_fake - on_real + _PENALTY * penalty
 
 
 def _squared_gradients(critic: Discriminator, slopes: torch.Tensor) -> torch.Tensor:
@@ -35,15 +35,7 @@ def _generator_loss(critic: Discriminator, fake: torch.Tensor) -> torch.Tensor:
 OBJECTIVE = Objective(_critic_loss, _generator_loss)
 
 
-def medgan_w(
-    train: Training,
-    rng: np.random.Generator,
-    *,
-    epochs: Count = 1000,
-    pretraining_epochs: Count = 100,
-    batch_size: Count = 1000,
-    discriminator_steps: Count = 2,
-    check_every: Count = 10,
-) -> GanSampler:
+@gan_plugin(discriminator_steps=2)
+def medgan_w() -> Objective:
     """medGAN with the Wasserstein loss and a gradient penalty."""
-    return train_gan(train, rng, OBJECTIVE, epochs, pretraining_epochs, batch_size, discriminator_steps, check_every)
+    return OBJECTIVE

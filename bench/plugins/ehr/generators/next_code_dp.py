@@ -60,8 +60,8 @@ def next_code_dp(
         prevalence = _noisy_prevalence(train.rows, usual_codes, frequency_noise, rng)
         order = np.argsort(-prevalence, kind="stable")
         rows = in_model_order(train.rows, order, levels)
-        network = Network(codes, train.groups, len(levels), width)
-        network.start_independent(prevalence[order], 0.25**levels)
+        network = Network(codes, train.groups, len(levels), width).to(train.device)
+        network.start_from(floats(prevalence[order]).logit(1e-7), 0.25**levels)
         learner = PrivateLearner(network, learning_rate, clip, gradient_noise, rate * patients, rng)
         for step in range(steps):
             batch = np.flatnonzero(rng.random(patients) < rate)
@@ -69,13 +69,13 @@ def next_code_dp(
             batch = batch[np.argsort(lengths(rows)[batch], kind="stable")]
             parts = [batch[start : start + _PART] for start in range(0, len(batch), _PART)]
             learner.param_groups[0]["lr"] = learning_rate * (1 - step / steps)
-            learner.learn([steps_of(rows[part], strata[part]) for part in parts])
+            learner.learn([steps_of(rows[part], strata[part], train.device) for part in parts])
             accountant.step(noise_multiplier=gradient_noise, sample_rate=rate)
             if not all(parameter.isfinite().all() for parameter in network.parameters()):
                 raise BenchError(f"training diverged in epoch {int(step * rate) + 1}; lower learning_rate")
         spent = accountant.get_epsilon(delta, alphas=_ORDERS)
     facts = {"epochs": epochs, "batch_size": rate * patients, "epsilon": float(spent), "delta": delta}
-    return SequenceSampler(arrays_of(network) | {"order": order, "levels": levels}, facts)
+    return SequenceSampler(arrays_of(network) | {"order": order, "levels": levels}, facts, train.device)
 
 
 def noise_multipliers(epsilon: float, delta: float, rate: float, steps: int) -> tuple[float, float]:
@@ -124,7 +124,7 @@ class PrivateLearner(DPOptimizerFastGradientClipping):
     def add_noise(self) -> None:
         for parameter in self.params:
             noise = self._rng.normal(0, self.noise_multiplier * self.max_grad_norm, tuple(parameter.shape))
-            parameter.grad = parameter.summed_grad + floats(noise)
+            parameter.grad = parameter.summed_grad + floats(noise, parameter.device)
 
 
 def _noisy_prevalence(rows: Matrix, usual_codes: int, multiplier: float, rng: np.random.Generator) -> Floats:

@@ -23,7 +23,7 @@ def generate(job: Job, split: Split) -> Generated:
     if not rows.shape[0]:
         raise NotApplicable(f"the split {job['split']} leaves no control rows")
     with unchanged("the training rows", lambda: (rows.data, rows.indices, rows.indptr)):
-        sampler = job.plugin("generator")(Training(rows, job["encoding"]), job.rng("fit"))
+        sampler = job.plugin("generator")(Training(rows, job["encoding"], device=job.device), job.rng("fit"))
         drawn = draw(sampler, rows.shape[0], job.rng("sample"), split.codes, job["encoding"])
     return Generated(drawn, facts_of(sampler))
 

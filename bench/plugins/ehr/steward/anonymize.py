@@ -13,12 +13,15 @@ from bench.plugins.ehr.contracts import Release
 from bench.plugins.ehr.data.microdata import Microdata
 from bench.plugins.ehr.data.published import Published
 from bench.plugins.ehr.data.writing import check_format, table_bytes
-from bench.plugins.ehr.guarantees import achieved
+from bench.plugins.ehr.guarantees import achieved, verify
 from bench.plugins.ehr.metrics.tables import information_loss
 from bench.plugins.ehr.stages.anonymize import Anonymized, apply_defense
 from bench.plugins.ehr.steward.assessment import shown
 from bench.plugins.ehr.steward.files import check_outputs, page_bytes, read, report_path, write
 from bench.plugins.ehr.steward.outcome import Report
+from bench.plugins.ehr.steward.rare_values import without_rare_values
+
+_LEAST_WITHOUT_K = 10
 
 
 def anonymize(
@@ -28,13 +31,15 @@ def anonymize(
     quasi: str,
     method: str = "mondrian",
     parameters: Mapping[str, Any] | None = None,
+    min_patients: int | None = None,
     overwrite: bool = False,
     **options: str,
 ) -> Report:
     """Write the table at `path` to `out` as `method` publishes it, shuffled, with a report beside it.
 
     `options` are the reader's: sensitive, target, identifiers, keep, hierarchies and sheet. Columns
-    without a role are left out.
+    without a role are left out. Values that fewer than `min_patients` people have (by default k, or 10
+    for a method without one) are hidden in ranges or suppressed.
     """
     path, out = Path(path), Path(out)
     check_format(out)
@@ -53,12 +58,21 @@ def anonymize(
     for name in release.frame.columns.intersection(list(table.identifiers)):
         if release.frame[name].isin(table.frame[name]).any():
             raise UsageError(f"{method} would publish the identifier {name}; nothing was written")
+    least = min_patients or int(release.guarantees.get("k", _LEAST_WITHOUT_K))
+    # Looking at the real rows again would void differential privacy.
+    release, hidden = (release, {}) if release.synthetic else without_rare_values(release, table, least)
+    verify(release, table)
     loss = information_loss(Anonymized(release, Published(release, table), table, table))[0]
     found = achieved(release, table)
     facts = [
         ("Rows.", f"{len(release.frame):,} {'synthetic ones ' * release.synthetic}from {len(table):,}, shuffled."),
         ("Quasi-identifiers.", ", ".join(table.quasi)),
         ("Columns left out.", ", ".join(_left_out(table, release)) or "None"),
+        ("Dates cut to their years.", ", ".join(table.notes["dates_cut_to_years"]) or "None"),
+        (
+            f"Cells widened or suppressed for naming a value that fewer than {least} people have.",
+            ", ".join(f"{count:,} in {name}" for name, count in hidden.items()) or "None",
+        ),
         ("Guaranteed.", _listed(release.guarantees) or "Nothing"),
         ("Measured on the output.", _listed(found)),
         ("Information loss,", f"from 0 (exact) to 1 (all hidden): {shown(loss)}"),
@@ -82,19 +96,11 @@ def _warnings(table: Microdata, release: Release, found: Mapping[str, float]) ->
     if not table.identifiers:
         texts.append("The guarantees assume one row for each person; name --identifiers to have that checked.")
     if not release.synthetic:
-        for name in table.quasi:
-            sizes = table.frame[name].value_counts()
-            listed = {value for label in release.frame[name].unique() if "|" in label for value in label.split("|")}
-            if rare := listed.intersection(sizes.index[sizes < found["k"]]):
-                texts.append(
-                    f"The sets in {name} spell out {len(rare):,} values that fewer than k people have, which shows "
-                    "that those people are in the table; band the column, or use k-anonymity with a hierarchy."
-                )
         if found["k"] < 2:
             texts.append("Some rows are unique on their quasi-identifiers, so whoever knows these may find the person.")
         if found.get("l", 2) < 1.001:
             texts.append(f"Some group has one {table.sensitive} only, which gives it away; l-diversity prevents that.")
         roles = {*table.quasi, *table.identifiers, table.sensitive}
         if plain := [name for name in table.frame.columns if name not in roles]:
-            texts.append(f"Published unchanged, and outside any guarantee: {', '.join(plain)}.")
+            texts.append(f"Published outside any guarantee: {', '.join(plain)}.")
     return [Paragraph(text, warning=True) for text in texts]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from bench.plugins.ehr.compute.private_counts import private_counts
 from bench.plugins.ehr.data.cohort import Floats, Indices, Matrix, holders, lengths, record_keys
@@ -31,6 +32,12 @@ class Groups(NamedTuple):
     values: pd.DataFrame
     shares: Floats
     of_patient: Indices
+
+    @property
+    def traits(self) -> Matrix:
+        """A column for each value of each demographic column. The last row, for the rare combinations, is empty."""
+        marks = pd.get_dummies(self.values, dtype=np.int32).to_numpy()
+        return sparse.csr_array(np.pad(marks, ((0, 1), (0, 0))))
 
 
 def common_codes(rows: Matrix, least: int, budget: Budget | None, rng: np.random.Generator) -> Indices:

@@ -1,7 +1,7 @@
 """A release of synthetic patients. Unlike a benchmark it has secret randomness, and it can be refused."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from bench.plugins.ehr.contracts import Training
 from bench.plugins.ehr.data.cohort import Encoding, Indices, Matrix, record_keys
 from bench.plugins.ehr.data.rendering import render
 from bench.plugins.ehr.data.writing import check_format, table_bytes
+from bench.plugins.ehr.device import check_device
 from bench.plugins.ehr.stages.generate import draw, facts_of
 from bench.plugins.ehr.steward import release_page, suppression
 from bench.plugins.ehr.steward.assessment import assess, chance_margin
@@ -61,6 +62,7 @@ def synthesize(
     max_auc: float = 0.55,
     epsilon: float | None = None,
     delta: float = 1e-6,
+    device: str = "cpu",
     parameters: Mapping[str, Any] | None = None,
     options: Mapping[str, Any] | None = None,
     overwrite: bool = False,
@@ -73,11 +75,13 @@ def synthesize(
         min_patients: Codes and demographic groups that fewer training patients have are suppressed.
         max_auc: Raise `Refused` if the membership attack's AUC passes this by more than chance explains.
         epsilon: Make the whole release (ε, δ)-differentially private, the choice of codes included.
+        device: Where the generator computes; the measures use the CPU.
         parameters: The generator's.
         options: The reader's.
     """
     path, out = Path(path), Path(out)
     check_format(out)
+    check_device(device)
     check_outputs([out, report_path(out)], [path], overwrite)
     if patients is not None and not 1 <= patients <= MAX_PATIENTS:
         raise UsageError(f"the number of patients must lie between 1 and {MAX_PATIENTS:,}")
@@ -110,9 +114,9 @@ def synthesize(
     matrix = matrix[:, kept]
     real = matrix[members]
     rows = real.copy() if budget else suppression.capped(real, min_patients)
-    training = (
-        Training(rows, encoding, groups.of_patient, len(groups.shares) + 1) if groups else Training(rows, encoding)
-    )
+    training = Training(rows, encoding, device=device)
+    if groups:
+        training = replace(training, strata=groups.of_patient, groups=len(groups.shares) + 1, traits=groups.traits)
     source = _Source(train(training, rng), groups, [cohort.codes[code] for code in kept], encoding)
     patients = patients or len(cohort)
     # A few released rows could all be copies and still look safe, so at least a full set is attacked.
