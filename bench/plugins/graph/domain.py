@@ -41,6 +41,11 @@ def _proposed(cell: Cell) -> Step:
 def _attacked(cell: Cell) -> Step:
     if "poisoning" in cell.declared("attack").needs:
         return poisoned(cell, _victim(cell), lambda graph: _trained(cell, graph))
+    if "misleading" in cell.declared("attack").needs:
+        direct = not cell["source"] and cell["goal"] == "untargeted"
+        inputs = _victim(cell) | {"explanations": _explained(cell), "proposed": _proposed(cell)}
+        reason = "" if direct else "an attack on the explanation has no source and no wanted class"
+        return cell.task(f"{_STAGES}.mislead:mislead", "source", inapplicable=reason, **inputs)
     if source := cell["source"]:
         proposed = _proposed(cell.at(defense=source))
         return cell.task(f"{_STAGES}.attack:transfer", "source", proposed=proposed, **_victim(cell))
@@ -100,7 +105,7 @@ DOMAIN = Domain(
         "alpha": Setting(0.02, (0, 1)),
         "beta": Setting(0.02, (0, 1)),
     },
-    boards={kind: f"{_BOARDS}.{kind}:{kind}" for kind in ("adaptive", "controls", "defenses")},
+    boards={kind: f"{_BOARDS}.{kind}:{kind}" for kind in ("adaptive", "controls", "defenses", "recommendations")},
     templates="bench.plugins.graph.templates",
     validation="validation nodes",
     describe="bench.plugins.graph.reading.describe:describe",

@@ -55,7 +55,7 @@ class Graph:
     An undirected edge stands once in each direction. `public` holds the data's own training,
     validation and test nodes, if it has any. `weights` has one for each edge, unless all are 1.
     `planted` lists the edges that are known to cause the labels, a pair a row. `names` are those of
-    the file or object that it was read from.
+    the file or object that it was read from. `eligible` lists the nodes that may be targets, unless all may.
     """
 
     features: csr_array
@@ -66,6 +66,7 @@ class Graph:
     weights: Floats | None = field(default=None, repr=False)
     planted: Ints | None = field(default=None, repr=False)
     names: Names = field(default=Names(), repr=False)
+    eligible: Ints | None = field(default=None, repr=False)
 
     @classmethod
     def from_pyg(cls, data: Data) -> "Graph":
@@ -93,10 +94,11 @@ class Graph:
             None if weights is None or (weights == 1).all() else weights,
             None if truth is None else edges[:, truth != 0].T,
             Names.of(data, *features.shape),
+            node_numbers(data.target_mask, len(x)) if "target_mask" in data else None,
         )
 
     def without_labels(self) -> "Graph":
-        return replace(self, labels=np.full_like(self.labels, UNLABELLED), public=(), planted=None)
+        return replace(self, labels=np.full_like(self.labels, UNLABELLED), public=(), planted=None, eligible=None)
 
     def with_edges(self, kept: Flags, added: Ints | None = None) -> "Graph":
         """Only those of its edges, and after them the `added` ones, which weigh 1."""
@@ -111,6 +113,8 @@ class Graph:
             data.edge_weight = torch.tensor(self.weights)
         if self.planted is not None:
             data.edge_mask = torch.from_numpy(self.is_planted(self.edges.T)).float()
+        if self.eligible is not None:
+            data.target_mask = torch.from_numpy(np.isin(np.arange(self.node_count), self.eligible))
         return data.update({name: list(names) for name, names in self.names._asdict().items() if names})
 
     def numbers(self, nodes: Any) -> Ints:

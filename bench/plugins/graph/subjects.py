@@ -1,9 +1,10 @@
 """What a metric is called with, for each value of `on`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.explanation import Explanation
@@ -24,6 +25,7 @@ class Explained:
 
     `again(graph, run)` explains the same targets on that graph; run 0 has the seed of
     `explanations`, and every other run its own. `rng` is the same for every defense and explainer.
+    `seconds` has the CPU time that it took to `train` and to `explain`.
     """
 
     classifier: Classifier
@@ -31,6 +33,7 @@ class Explained:
     explanations: list[Explanation]
     again: Callable[[Graph, int], list[Explanation]]
     rng: np.random.Generator
+    seconds: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Attacked:
     `fooled` marks the correct targets on which the attack reached its goal. `queries` is None for
     an attack that uses no oracle. `transferred` is set where the edits were made against another
     model: for each one that fooled it, whether both models agree with and without the edit.
+    `shifts` is set for an attack on the explanation: the share of its top edges that were pushed out,
+    by any edge and by the clean graph's own.
     """
 
     correct: Flags
@@ -50,3 +55,4 @@ class Attacked:
     edits: Ints
     allowed: Ints
     transferred: Flags | None = None
+    shifts: NDArray[np.float64] | None = field(default=None, kw_only=True)

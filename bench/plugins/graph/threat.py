@@ -21,7 +21,13 @@ Move = Literal["edges", "rewiring", "features"]
 VIEWS = frozenset({"label", "scores", "explanation"})
 
 
-def attack(*, sees: Iterable[View] = (), changes: Iterable[Move], control: str = "") -> Callable[[Function], Function]:
+def attack(
+    *,
+    sees: Iterable[View] = (),
+    changes: Iterable[Move],
+    control: str = "",
+    aim: Literal["label", "explanation"] = "label",
+) -> Callable[[Function], Function]:
     """Mark an evasion attack, called for each target as `attack(target, oracle, rng)` to return an `Edit`.
 
     Args:
@@ -29,9 +35,13 @@ def attack(*, sees: Iterable[View] = (), changes: Iterable[Move], control: str =
             handed the `Classifier` in place of the oracle.
         changes: What it edits. Under `rewiring`, an edge removed and one added count as one edit.
         control: The attack that boards test it against.
+        aim: An attack on the `explanation` must keep the label and move the mask. It may remove no edge,
+            which would move the mask by force.
     """
     views, moves = sorted(sees), sorted(changes)
     threat = f"sees {', '.join(views) or 'nothing'}; changes {', '.join(moves)}"
+    if aim == "explanation":
+        return declare(needs=["misleading", *views, *moves], threat=f"{threat}; keeps the label", control=control)
     return declare(needs=["evasion", *views, *moves], threat=threat, control=control)
 
 
@@ -92,6 +102,8 @@ def spent(edit: object, target: Target, moves: frozenset[str]) -> int:
     if not isinstance(edit, Edit):
         raise ContractError(f"an attack must give an Edit, not {type(edit).__name__}")
     added, removed = len(edit.add), len(edit.remove)
+    if removed and "misleading" in moves:
+        raise ContractError("an attack on the explanation may remove no edge")
     edges = max(added, removed) if "rewiring" in moves and "edges" not in moves else added + removed
     for name, count, budget in (
         ("edges", edges, target.edge_budget),

@@ -13,7 +13,7 @@ from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.compute.cleaning import EdgeFilter
 from bench.plugins.graph.compute.fields import Structure
 from bench.plugins.graph.compute.lazy import Lazy
-from bench.plugins.graph.compute.model import Model, forget_graph
+from bench.plugins.graph.compute.model import Model, forget_graph, private_copy
 from bench.plugins.graph.compute.network import (
     FieldNetwork,
     Overlay,
@@ -126,7 +126,12 @@ class Recipe:
 
 
 def build(model: Callable[..., Recipe], defense: Callable[..., Recipe], graph: Graph) -> Recipe:
-    recipe = _checked(model(graph.feature_count, graph.class_count), "model")
+    """`model` may be a trained network itself, in place of a plugin."""
+    if isinstance(given := getattr(model, "func", model), nn.Module):
+        network, keep = private_copy(given)
+        recipe = Recipe(network, epochs=0, keep_edges=keep)
+    else:
+        recipe = _checked(model(graph.feature_count, graph.class_count), "model")
     hops = recipe.hops or depth(forget_graph(recipe.network), graph)
     defended = _checked(defense(recipe), "defense")
     if not recipe.epochs and replace(defended, keep_edges=recipe.keep_edges) != recipe:

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 import torch
 from torch_geometric.data import Data
-from torch_geometric.utils import to_undirected
+from torch_geometric.utils import index_to_mask, to_undirected
 
 from bench.plugins.graph.graph import Ints
 
@@ -34,7 +34,10 @@ def tree_cycles(*, seed: _Seed = 0, noise: _Share = 0.01) -> Data:
 
 
 def _planted(base: Ints, motif: Ints, roles: list[int], copies: int, noise: float, rng: np.random.Generator) -> Data:
-    """Each copy hangs by its first node on a random node of the base. Then a share `noise` of random edges is added."""
+    """Each copy hangs by its first node on a random node of the base. Then a share `noise` of random edges is added.
+
+    As in the papers, those first nodes are the ones to explain.
+    """
     size = int(base.max()) + 1
     firsts = size + len(roles) * np.arange(copies)
     labels = torch.tensor([0] * size + roles * copies)
@@ -44,4 +47,5 @@ def _planted(base: Ints, motif: Ints, roles: list[int], copies: int, noise: floa
     pairs = np.vstack([pairs, *extra])
     marks = (torch.arange(len(pairs)) < len(inside)).float()
     edge_index, edge_mask = to_undirected(torch.from_numpy(pairs.T), marks, reduce="max")
-    return Data(x=torch.ones(len(labels), _FEATURES), edge_index=edge_index, y=labels, edge_mask=edge_mask)
+    x, target_mask = torch.ones(len(labels), _FEATURES), index_to_mask(torch.from_numpy(firsts), len(labels))
+    return Data(x=x, edge_index=edge_index, y=labels, edge_mask=edge_mask, target_mask=target_mask)

@@ -11,6 +11,7 @@ from bench.plugins.graph.subjects import Attacked
 _NONE_ATTACKED = "no target is classified correctly"
 _NO_ORACLE = "the attack uses no oracle"
 _ON_SUCCESS = Measure("lower", POSITIVE, "attacker", "Mean queries over the successful attacks alone.")
+_OWN_SHIFT = Measure("higher", SHARE, "attacker", "The same with the attacker's own edges left out of the ranking.")
 _ALLOWED = Measure("neither", POSITIVE, summary="Mean changes that the budget allowed.")
 
 
@@ -67,3 +68,14 @@ def transfer_rate(attacked: Attacked) -> Score:
     if attacked.transferred is None:
         return Score.undefined("a direct attack has no source")
     return mean(attacked.transferred, "the attack never fooled the source model")
+
+
+@metric(on="attack", better="higher", range=SHARE, side="attacker", also={"mask_shift_own": _OWN_SHIFT})
+def mask_shift(attacked: Attacked) -> list[Score]:
+    """Share of the explanation's top fifth of edges that the attack pushes out. A changed label counts as 0."""
+    names = "mask_shift", "mask_shift_own"
+    if attacked.shifts is None:
+        return [Score.undefined("the attack aims at the label", name) for name in names]
+    return [
+        mean(own, _NONE_ATTACKED, name) for name, own in zip(names, attacked.shifts[attacked.correct].T, strict=True)
+    ]

@@ -48,10 +48,10 @@ class Tops:
         """Each target's edges, and how far each is in the top. None is, where the explanation makes no choice."""
         graph, tops = self._explained.classifier.graph, []
         for (pairs, scores), seen in zip(edge_rankings(self._explained, explanations), self._seen, strict=True):
-            keys, size = _keys(graph, pairs), top_size(self._share, len(pairs))
-            open_to_it = scores[np.isin(keys, _keys(graph, seen))]
+            keys, size = pair_keys(graph, pairs), top_size(self._share, len(pairs))
+            open_to_it = scores[np.isin(keys, pair_keys(graph, seen))]
             chooses = len(open_to_it) > size and np.ptp(open_to_it) > 0
-            tops.append((keys, _membership(scores, size) if chooses else scores * 0))
+            tops.append((keys, membership(scores, size) if chooses else scores * 0))
         return tops
 
     def compare(self, first: list[tuple[Ints, Floats]], second: list[tuple[Ints, Floats]]) -> None:
@@ -66,11 +66,11 @@ class Tops:
         return self._sums[self._counts > 0] / self._counts[self._counts > 0]
 
 
-def _membership(scores: Floats, size: int) -> Floats:
+def membership(scores: Floats, size: int) -> Floats:
     last = np.sort(scores)[-size]
     above, tied = scores > last, scores == last
     return ((above + tied * (size - above.sum()) / tied.sum()) * (scores > 0)).astype(np.float32)
 
 
-def _keys(graph: Graph, pairs: Ints) -> Ints:
+def pair_keys(graph: Graph, pairs: Ints) -> Ints:
     return pairs[:, 0] * graph.node_count + pairs[:, 1]

@@ -15,7 +15,7 @@ from bench.plugins.graph.compute.fields import receptive_fields
 from bench.plugins.graph.edit import Edit
 from bench.plugins.graph.explanation import Explanation
 from bench.plugins.graph.graph import Flags, Graph, Ints, Split
-from bench.plugins.graph.stages.explain import Masks, restore, run_explainer
+from bench.plugins.graph.stages.explain import Masks, run_explainer
 from bench.plugins.graph.stages.oracle import oracle_for
 from bench.plugins.graph.stages.train import Fitted, untouched
 from bench.plugins.graph.subjects import Attacked
@@ -32,7 +32,7 @@ class Evasion(Attacked):
 
 def attack(job: Job, graph: Graph, split: Split, model: Fitted, explanations: Masks | None = None) -> Evasion:
     needs = job.declared("attack").needs
-    if "evasion" not in needs:
+    if not needs & {"evasion", "misleading"}:
         raise ContractError("an attack must declare its threat model with @graph.attack(sees=..., changes=...)")
     if needs & {"edges", "rewiring"} and not graph.undirected:
         raise NotApplicable("an attack on the structure needs an undirected graph")
@@ -41,7 +41,7 @@ def attack(job: Job, graph: Graph, split: Split, model: Fitted, explanations: Ma
     # Nothing that the attack is handed has the labels in it.
     classifier = model.on(graph.without_labels())
     correct = _correct(classifier, graph, split)
-    published = {found.node: found for found in restore(explanations or [], classifier.graph)}
+    published = {found.node: found for found in (explanations.on(classifier.graph) if explanations else [])}
     targets = _targets(job, classifier, split.targets[correct], graph)
     propose = job.plugin("attack")
     edits = [Edit()] * len(correct)

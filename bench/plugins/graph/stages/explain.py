@@ -1,7 +1,8 @@
 """Explaining the targets."""
 
+import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from bench.core import seeds
 from bench.core.errors import ContractError
@@ -13,15 +14,27 @@ from bench.plugins.graph.graph import Floats, Graph, Ints, Split
 from bench.plugins.graph.stages.train import Fitted, untouched
 from bench.plugins.graph.subjects import Explained
 
-Masks = list[tuple[int, Ints, Floats, Ints, Floats, Floats, tuple[Kind, ...]]]
-"""What the store keeps of explanations: all but their graph."""
+
+class Masks(NamedTuple):
+    """What the store keeps of explanations: all but their graph, and the CPU time that they took."""
+
+    parts: list[tuple[int, Ints, Floats, Ints, Floats, Floats, tuple[Kind, ...]]]
+    seconds: float
+
+    def on(self, graph: Graph) -> list[Explanation]:
+        return [Explanation(graph, *own) for own in self.parts]
 
 
 def explain(job: Job, graph: Graph, split: Split, model: Fitted) -> Masks:
     classifier = model.on(graph.without_labels())
     with untouched(classifier):
+        started = time.process_time()
         found = run_explainer(job.plugin("explainer"), classifier, split.targets, job["seed"])
-    return [(one.node, one.edges, one.edge_mask, one.rows, one.feature_mask, one.node_mask, one.kinds) for one in found]
+        seconds = time.process_time() - started
+    parts = [
+        (one.node, one.edges, one.edge_mask, one.rows, one.feature_mask, one.node_mask, one.kinds) for one in found
+    ]
+    return Masks(parts, seconds)
 
 
 def score_explanations(job: Job, graph: Graph, split: Split, model: Fitted, explanations: Masks) -> Any:
@@ -31,13 +44,10 @@ def score_explanations(job: Job, graph: Graph, split: Split, model: Fitted, expl
         shown = unlabelled if other is graph else unlabelled.on(other.without_labels())
         return run_explainer(job.plugin("explainer"), shown, split.targets, job["seed"], run)
 
-    subject = Explained(classifier, split, restore(explanations, graph), again, job.rng("noise"))
-    with untouched(classifier), unchanged("the masks", lambda: [part for masks in explanations for part in masks]):
+    seconds = {"train": model.seconds, "explain": explanations.seconds}
+    subject = Explained(classifier, split, explanations.on(graph), again, job.rng("noise"), seconds)
+    with untouched(classifier), unchanged("the masks", lambda: [part for own in explanations.parts for part in own]):
         return job.plugin("metric")(subject)
-
-
-def restore(explanations: Masks, graph: Graph) -> list[Explanation]:
-    return [Explanation(graph, *masks) for masks in explanations]
 
 
 def run_explainer(

@@ -7,7 +7,7 @@ import numpy as np
 from bench.core import seeds
 from bench.core.errors import NotApplicable, UsageError
 from bench.core.job import Job
-from bench.plugins.graph.graph import UNLABELLED, Graph, Split
+from bench.plugins.graph.graph import UNLABELLED, Graph, Ints, Split
 
 _TEST_SHARE = 0.2
 _VALIDATION_SHARE = 0.1
@@ -39,8 +39,8 @@ def validation_split(job: Job, graph: Graph, split: Split) -> Split:
     """The validation nodes take the place of the test nodes."""
     if not len(split.validation):
         raise NotApplicable("the split has no validation nodes")
-    targets = job.rng("validation").permutation(split.validation)[: job["targets"]]
-    return replace(split, test=split.validation, targets=np.sort(targets))
+    targets = _targets(graph, job.rng("validation").permutation(split.validation), job["targets"])
+    return replace(split, test=split.validation, targets=targets)
 
 
 def split_nodes(graph: Graph, seed: int, targets: int = 0, public: bool = False) -> Split:
@@ -57,4 +57,11 @@ def split_nodes(graph: Graph, seed: int, targets: int = 0, public: bool = False)
         test, validation, train = np.split(nodes, cuts)
     if not (len(train) and len(test)):
         raise NotApplicable("the graph has too few labelled nodes to train and test on")
-    return Split(np.sort(train), np.sort(validation), np.sort(test), np.sort(test[:targets]))
+    return Split(np.sort(train), np.sort(validation), np.sort(test), _targets(graph, test, targets))
+
+
+def _targets(graph: Graph, shuffled: Ints, count: int) -> Ints:
+    eligible = shuffled if graph.eligible is None else shuffled[np.isin(shuffled, graph.eligible)]
+    if count and not len(eligible):
+        raise NotApplicable("the graph's target_mask marks none of the nodes that this split scores")
+    return np.sort(eligible[:count])

@@ -1,5 +1,6 @@
 """Training a model under a defense."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ class Fitted(NamedTuple):
 
     model: Model
     kept: Flags
+    seconds: float = 0.0
 
     def on(self, graph: Graph) -> Classifier:
         return Classifier(self.model, graph, self.kept)
@@ -32,8 +34,9 @@ def train(job: Job, graph: Graph, split: Split) -> Fitted:
                 f"the model {job['model']!r} is already trained, so a random split would test it on its training "
                 "nodes; give the data set its train_mask, val_mask and test_mask, and set split=public"
             )
+        started = time.process_time()
         classifier = fit(recipe, graph, split.train)
-    return Fitted(classifier.model, classifier.kept)
+    return Fitted(classifier.model, classifier.kept, time.process_time() - started)
 
 
 def score_model(job: Job, graph: Graph, split: Split, model: Fitted) -> Any:

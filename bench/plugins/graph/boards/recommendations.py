@@ -1,0 +1,139 @@
+"""The defense and explainer pairs that no other pair beats, and the claims that the tests support."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from bench.core.planning.suite import Board
+from bench.core.report.blocks import Block, Bullets, Fold, Heading, Paragraph, Table
+from bench.core.report.plots import cached_picture
+from bench.core.report.series import Cells, Series
+from bench.core.report.tables import decimals, describe, estimate, panels
+from bench.plugins.graph.boards.front import Spot, front_figure
+from bench.plugins.graph.boards.pairs import COST, WORST, Defeat, Pair, defeats, pairs_at, seconds, sign
+
+_CONTROL = "random"
+_RULE = (
+    "A pair competes if it has every criterion and its explainer is significantly better than the random one on "
+    "{fidelity} under that defense; without this, doing nothing would win on stability and cost. A pair is beaten "
+    "if another is at least as good on every mean. That is called shown only if the other is also significantly "
+    "better on a criterion, with Holm's correction over all rivals and criteria. So an unbeaten pair is a "
+    "defensible choice, not a proven best. Cost is the CPU time to train and to explain the targets once, on the "
+    "machine in run.json, and is tested as a ratio; unlike the other numbers it differs from run to run."
+)
+
+
+def recommendations(cells: Cells, board: Board) -> list[Block]:
+    """`metrics` are the criteria of the explanations, beside accuracy, worst-case accuracy and cost.
+
+    An explainer must beat the random one on the first of them.
+    """
+    blocks: list[Block] = []
+    for place in panels(cells, cells.select(board.metrics[:1], board.where), ["dataset", "model"]):
+        pairs = pairs_at(cells, board, place)
+        if complete := [pair for pair in pairs if not pair.missing]:
+            blocks += [Heading(describe(place), 3), *_section(cells, board.metrics, describe(place), pairs, complete)]
+    return [*blocks, Paragraph(_RULE.format(fidelity=board.metrics[0]))] if blocks else []
+
+
+def costs(cells: Cells, board: Board) -> list[Block]:
+    """Milliseconds of CPU time for one explanation: a row for each explainer, and a column for each other place."""
+    timed = cells.select(["timed"], board.where)
+    cells.shown.update(cells.select(["timed"]))
+    columns = panels(cells, timed, ["dataset", "model", "defense"])
+    rows = [
+        [row["explainer"], *(_milliseconds(cells.get("timed", column | row)) for column in columns)]
+        for row in panels(cells, timed, ["explainer"])
+    ]
+    header = [", ".join(value for axis, value in column.items() if axis not in board.where) for column in columns]
+    return [Table(["explainer", *(name or "ms" for name in header)], rows)] if rows else []
+
+
+def _milliseconds(timed: Series | None) -> str:
+    spent = seconds(timed, ["explain"])
+    return f"{1000 * spent.mean / timed.mean:.1f}" if spent and spent.mean and timed and timed.mean else estimate(timed)
+
+
+def _section(cells: Cells, metrics: Sequence[str], title: str, pairs: list[Pair], complete: list[Pair]) -> list[Block]:
+    informed = set(map(str, _better_than_chance(cells, metrics[0], pairs)))
+    rivals = [pair for pair in complete if str(pair) in informed]
+    judged = list(zip(rivals, defeats(cells, rivals), strict=True))
+    front = [pair for pair, defeat in judged if defeat is None]
+    blocks: list[Block] = [Bullets(list(_claims(cells, metrics, pairs, informed)))]
+    if front:
+        axes, unbeaten = (WORST, metrics[0], COST, metrics[-1]), set(map(str, front))
+        spots = [
+            Spot(pair.defense, pair.explainer, str(pair) in unbeaten, [_mean(pair, name) for name in axes])
+            for pair in complete
+        ]
+        labels = [_header(cells, name) for name in axes]
+        blocks += [
+            cached_picture(f"Unbeaten pairs, {title}", "", front_figure, spots, labels),
+            Paragraph(f"{len(front)} of the {len(rivals)} competing pairs are unbeaten:"),
+            _table(cells, front),
+        ]
+    else:
+        blocks.append(Paragraph("No explainer is shown to be better than chance, so no pair is recommended."))
+    others = [[pair.defense, pair.explainer, _defeat(defeat)] for pair, defeat in judged if defeat]
+    others += [
+        [pair.defense, pair.explainer, f"has no {', '.join(pair.missing)}" if pair.missing else "not shown to beat chance"]
+        for pair in pairs
+        if pair.explainer != _CONTROL and (pair.missing or str(pair) not in informed)
+    ]
+    return [*blocks, Fold("Why the other pairs are left out", [Table(["defense", "explainer", "reason"], others, 3)])]
+
+
+def _better_than_chance(cells: Cells, metric: str, pairs: list[Pair]) -> Iterator[Pair]:
+    by_defense = defaultdict(list)
+    for pair in pairs:
+        by_defense[pair.defense].append(pair)
+    for own in by_defense.values():
+        control = next((pair.criteria[metric] for pair in own if pair.explainer == _CONTROL), None)
+        changes = cells.changes([(pair.criteria[metric], control) for pair in own])
+        for pair, change in zip(own, changes, strict=True):
+            if change and change.significant and change.mean * sign(cells, metric) > 0:
+                yield pair
+
+
+def _claims(cells: Cells, metrics: Sequence[str], pairs: list[Pair], informed: set[str]) -> Iterator[tuple[str, str]]:
+    defenses = {pair.defense: pair for pair in pairs}
+    if (plain := defenses.get("none")) and len(defenses) > 1:
+        for lead, name, direction in (("More robust than none:", WORST, 1), ("Less accurate than none:", "accuracy", -1)):
+            changes = cells.changes([(pair.criteria[name], plain.criteria[name]) for pair in defenses.values()])
+            found = [
+                f"{defense} ({change.mean:+.3f})"
+                for defense, change in zip(defenses, changes, strict=True)
+                if change and change.significant and change.mean * direction > 0
+            ]
+            yield lead, f"{', '.join(found) or 'no defense is shown to be'}."
+    undefended = [pair for pair in pairs if pair.defense == "none" and str(pair) in informed]
+    yield "Better than chance without a defense:", f"{', '.join(p.explainer for p in undefended) or 'none is shown to be'}."
+    for metric in metrics:
+        ranks = cells.ranks(filter(None, (pair.criteria[metric] for pair in undefended)), sign(cells, metric))
+        first = [pair.explainer for pair in undefended if (s := pair.criteria[metric]) in ranks and ranks[s][0] == 1]
+        if first and len(first) < len(ranks):
+            yield f"Of those, outdone by none on {metric}:", f"{', '.join(first)}."
+
+
+def _table(cells: Cells, pairs: list[Pair]) -> Table:
+    names = list(pairs[0].criteria)
+    digits = {name: decimals([pair.criteria[name] for pair in pairs]) for name in names}
+    rows = [
+        [pair.defense, pair.explainer, *(estimate(pair.criteria[name], digits[name]) for name in names)]
+        for pair in pairs
+    ]
+    return Table(["defense", "explainer", *(_header(cells, name) for name in names)], rows, 2)
+
+
+def _header(cells: Cells, criterion: str) -> str:
+    return f"{criterion} {'↑' if sign(cells, criterion) > 0 else '↓'}"
+
+
+def _mean(pair: Pair, criterion: str) -> float:
+    series = pair.criteria[criterion]
+    return (series and series.mean) or 0.0
+
+
+def _defeat(defeat: Defeat) -> str:
+    if defeat.shown:
+        return f"beaten by {defeat.rival}; shown for {', '.join(defeat.shown)}"
+    return f"behind {defeat.rival} on the means, but not significantly"
