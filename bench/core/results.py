@@ -91,10 +91,10 @@ class Results:
     def _csv(self) -> str:
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(map(_as_text, self.columns))
+        writer.writerow(map(as_text, self.columns))
         name = self.run["suite"]["name"]
         writer.writerows(
-            (name, *map(_as_text, r.place), r.seed, _as_text(r.metric), r.value, r.n, r.status, _as_text(r.reason))
+            (name, *map(as_text, r.place), r.seed, as_text(r.metric), r.value, r.n, r.status, as_text(r.reason))
             for r in self.records
         )
         return text.getvalue()
@@ -173,7 +173,7 @@ def _read_records(path: Path, results: Results) -> Iterator[Record]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         reader = csv.reader(file)
         rows = filter(any, reader)
-        if next(rows, None) != list(map(_as_text, results.columns)):
+        if next(rows, None) != list(map(as_text, results.columns)):
             raise UsageError(f"{path}: the first line should be {','.join(results.columns)}, as bench wrote it")
         for row in rows:
             try:
@@ -195,6 +195,6 @@ def _whole(text: str) -> int | None:
     return int(text.removesuffix(".0")) if text else None
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell

@@ -42,7 +42,7 @@ def holm(p: Floats) -> Floats:
     return np.minimum(adjusted, 1.0)
 
 
-def paired(differences: Floats, resolution: float = 0.0) -> Differences:
+def paired(differences: Floats, resolution: float | Floats = 0.0) -> Differences:
     """Two-sided t-tests of each row against zero.
 
     Shares of few units move in steps of `resolution`, so a difference can be the same for every seed
@@ -53,7 +53,9 @@ def paired(differences: Floats, resolution: float = 0.0) -> Differences:
     mean[np.abs(mean) < _EQUAL] = 0.0
     spread = differences.std(axis=1, ddof=1)
     # Stored values are rounded, so equal steps differ in their last digits.
-    spread[spread < max(resolution * 1e-4, _EQUAL)] = max(resolution / np.sqrt(6), _EQUAL)
+    spread = np.where(
+        spread < np.maximum(resolution * 1e-4, _EQUAL), np.maximum(resolution / np.sqrt(6), _EQUAL), spread
+    )
     error = spread / np.sqrt(seeds)
     p = 2 * special.stdtr(seeds - 1, -np.abs(mean) / error)
     return Differences(mean, holm(p), error * _detectable_errors(seeds, family))

@@ -9,6 +9,7 @@ import pytest
 import torch
 from torch.nn.functional import nll_loss
 from torch_geometric.data import Data
+from torch_geometric.explain.algorithm.utils import set_masks
 from torch_geometric.utils import dense_to_sparse, remove_self_loops, to_dense_adj
 
 from bench.core.errors import NotApplicable
@@ -64,14 +65,31 @@ def test_masks_edits_and_flips_act_as_on_the_whole_graph(defense, model, defende
     network = defended(defense, model)
     classifier = classifier_of(network, data)
     assert classifier.model.tuned == (defense != "gcn-svd")
-    assert_pygs_masks(network, data, [LOOPED, ISOLATED, 44], epochs=8)
+    if classifier.model.tuned:
+        assert_pygs_masks(network, data, [LOOPED, ISOLATED, 44], epochs=8)
     assert_edits_equal_whole_graph(network, data, [HUB, LOOPED, ISOLATED, *range(2, 60, 6)])
     assert_relaxation_is_exact(classifier)
 
 
+@pytest.mark.parametrize(("model", "weighted"), [(gcn, False), (gcn_3, True)])
+def test_masks_on_a_field_act_on_gcn_svd_as_pygs_do_on_the_whole_graph(model, weighted, defended, data):
+    network, data = copy.deepcopy(defended("gcn-svd", model)), data.clone()
+    if weighted:
+        data.edge_weight = 0.5 + data.edge_index.sum(dim=0) % 3
+    (batch,) = classifier_of(network, data).batches(np.array([LOOPED, ISOLATED, 44, 44]))
+    mask = torch.from_numpy(batch.noise(0)).index_fill(0, torch.from_numpy(batch.loops), 1)
+    for found, answer in zip(batch.explanations(mask.numpy()), batch(mask), strict=True):
+        on_edges, on_features = torch.ones(data.num_edges), torch.ones_like(data.x)
+        on_edges[found.edges] = torch.from_numpy(found.edge_mask)
+        on_features[tuple(torch.from_numpy(found.cells.T))] = torch.from_numpy(found.feature_mask)
+        set_masks(network, on_edges, data.edge_index, apply_sigmoid=False)
+        expected = network(data.x * on_features, data.edge_index, data.edge_weight)[found.node]
+        torch.testing.assert_close(answer, expected, atol=1e-4, rtol=1e-4)
+
+
 @pytest.mark.parametrize("defense", OWN_NETWORKS)
 def test_open_masks_change_nothing_and_shut_ones_stop_every_message(defense, defended, data):
-    """With no message left, other nodes' features may matter only through the median that weighs the loop."""
+    """With no message left, other nodes' features may matter only through a median, or edges outside the field."""
     classifier = classifier_of(defended(defense), data)
     (batch,) = classifier.batches(np.array([44]))
     mask = torch.ones(sum(batch.sizes), requires_grad=True)
@@ -81,7 +99,7 @@ def test_open_masks_change_nothing_and_shut_ones_stop_every_message(defense, def
     features = torch.ones(batch.sizes[0], requires_grad=True)
     shut = batch.forward(features, 1 - batch.fields.proper)
     rows = batch.fields.features.pattern.rows[torch.autograd.grad(shut[0, 0], features)[0] != 0]
-    assert defense == "soft-median" or set(batch.fields.nodes[rows]) == {44}
+    assert defense in ("soft-median", "gcn-svd") or set(batch.fields.nodes[rows]) == {44}
 
 
 def test_the_mlp_ignores_the_edges(defended, data):

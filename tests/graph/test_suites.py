@@ -18,6 +18,7 @@ CHEATS = {
     "saboteur": "changed its input (the model)",
     "undeclared": "must declare its threat model",
 }
+DECOYS = "decoy", "random-decoy"
 BROKEN_EXPLAINERS = {"nan_masks": "NaN", "short_masks": "has shape (1,)", "scribbler": "changed its input (the graph)"}
 
 
@@ -111,3 +112,14 @@ def test_the_attack_suite_with_goals_and_transfer(tmp_path):
     assert value(lab, metric="asr_at", queries="50", **search) == value(lab, metric="asr", **search) > 0.5
     assert "white-box, adaptive" in lab.page
     assert (lab.out / "plots/success-against-queries.png").exists()
+
+
+def test_the_explainers_suite_ends_in_recommendations_and_keeps_timings_out_of_the_results(tmp_path):
+    lab = Lab(tmp_path)
+    run(lab, "explainers", "--size", "smoke", "--jobs", 1, "--seeds", 2)
+    assert lab.statuses("explainer", metric="fidelity_plus")["attention"] == {"not-applicable"}
+    assert {row["value"] for row in lab.rows(metric="timed", status="ok")} == {"6.0"}
+    assert lab.statuses("defense", metric="certified_accuracy")["smoothing"] == {"ok"}
+    shifts = [value(lab, metric="mask_shift", explainer="occlusion", attack=name, seed="0") for name in DECOYS]
+    assert shifts[0] > shifts[1] + 0.2
+    assert "More robust than none:" in lab.page.partition("## Recommendations")[2]

@@ -138,7 +138,7 @@ class Cells:
         if not usable:
             return [None] * len(pairs)
         differences = _samples(a for a, _ in usable) - _samples(b for _, b in usable)
-        tested = stats.paired(differences, self._resolution([one for pair in usable for one in pair]))
+        tested = stats.paired(differences, self.resolution([one for pair in usable for one in pair]))
         found: dict[object, Change] = dict(zip(usable, map(Change, *(part.tolist() for part in tested)), strict=True))
         return [found.get(pair) for pair in pairs]
 
@@ -146,9 +146,10 @@ class Cells:
         ranked = [series for series in dict.fromkeys(rivals) if _testable(series)]
         if len(ranked) < 2 or not sign:
             return {}
-        return dict(zip(ranked, stats.rank_ranges(sign * _samples(ranked), self._resolution(ranked)), strict=True))
+        return dict(zip(ranked, stats.rank_ranges(sign * _samples(ranked), self.resolution(ranked)), strict=True))
 
-    def _resolution(self, series: Sequence[Series]) -> float:
+    def resolution(self, series: Sequence[Series]) -> float:
+        """The step in which these cells' values move, if they are shares of some units."""
         low, high = self.run["measures"][series[0].metric]["range"]
         units = min(record.n or 0 for one in series for record in one.records)
         return (high - low) / units if units and None not in (low, high) else 0.0

@@ -88,7 +88,7 @@ DOMAIN = Domain(
         Axis("dataset", kind="dataset", reader="file", objects="bench.plugins.graph.reading.objects:as_dataset"),
         Axis("model", kind="model", default="gcn"),
         Axis("defense", kind="defense", baseline="none", default="none"),
-        Axis("explainer", kind="explainer", default="gnnexplainer"),
+        Axis("explainer", kind="explainer", baseline="random", default="gnnexplainer"),
         Axis("attack", kind="attack"),
         Axis("budget", parse=parse_budget),
         Axis("goal", default="untargeted", parse=parse_goal),
@@ -105,7 +105,8 @@ DOMAIN = Domain(
         "alpha": Setting(0.02, (0, 1)),
         "beta": Setting(0.02, (0, 1)),
     },
-    boards={kind: f"{_BOARDS}.{kind}:{kind}" for kind in ("adaptive", "controls", "defenses", "recommendations")},
+    boards={kind: f"{_BOARDS}.{kind}:{kind}" for kind in ("adaptive", "controls", "defenses", "recommendations")}
+    | {"costs": f"{_BOARDS}.recommendations:costs"},
     templates="bench.plugins.graph.templates",
     validation="validation nodes",
     describe="bench.plugins.graph.reading.describe:describe",

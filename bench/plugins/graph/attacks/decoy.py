@@ -20,7 +20,8 @@ def decoy(target: Target, oracle: Oracle[Edit], rng: np.random.Generator) -> Edi
     graph, strangers = target.graph, _strangers(target)
     profile = graph.features[np.append(graph.neighbours(target.node), target.node)].sum(axis=0)
     likeness = (graph.features @ profile)[strangers]
-    tried = strangers[np.lexsort((rng.random(len(strangers)), -likeness))][: max(oracle.remaining - _CHECKS, 0)]
+    count = max(oracle.remaining - _CHECKS, 0) if target.edge_budget else 0
+    tried = strangers[np.lexsort((rng.random(len(strangers)), -likeness))][:count]
     if len(tried):
         scores = oracle.ask([target.flip([partner]) for partner in tried], "scores")
         tried = tried[target.margin(torch.from_numpy(scores)).argsort(stable=True).numpy()]

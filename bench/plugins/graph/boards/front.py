@@ -30,12 +30,16 @@ def front_figure(spots: list[Spot], labels: list[str]) -> "Figure":
     for first, axes in zip((0, 2), figure.subplots(1, 2), strict=True):
         for spot in sorted(spots, key=lambda spot: spot.unbeaten):
             look = {"s": 70, "edgecolors": "black"} if spot.unbeaten else {"s": 22, "alpha": 0.35, "linewidths": 0}
-            axes.scatter(*spot.values[first : first + 2], c=colours[spot.explainer], marker=shapes[spot.defense], **look)
+            axes.scatter(
+                *spot.values[first : first + 2], c=colours[spot.explainer], marker=shapes[spot.defense], **look
+            )
         axes.set(xlabel=plain(labels[first]), ylabel=plain(labels[first + 1]), xscale="log" if first else "linear")
         axes.spines[["top", "right"]].set_visible(False)
     keys = [(name, colour, "o") for name, colour in colours.items()]
     keys += [(name, "grey", shape) for name, shape in shapes.items()]
-    handles = [Line2D([], [], color=colour, marker=shape, linestyle="", label=plain(name)) for name, colour, shape in keys]
+    handles = [
+        Line2D([], [], color=colour, marker=shape, linestyle="", label=plain(name)) for name, colour, shape in keys
+    ]
     figure.legend(handles=handles, loc="outside right center", frameon=False, fontsize=9)
     figure.suptitle("Means over seeds. Large, outlined marks are the unbeaten pairs.", fontsize=10)
     return figure

@@ -75,7 +75,11 @@ def _section(cells: Cells, metrics: Sequence[str], title: str, pairs: list[Pair]
         blocks.append(Paragraph("No explainer is shown to be better than chance, so no pair is recommended."))
     others = [[pair.defense, pair.explainer, _defeat(defeat)] for pair, defeat in judged if defeat]
     others += [
-        [pair.defense, pair.explainer, f"has no {', '.join(pair.missing)}" if pair.missing else "not shown to beat chance"]
+        [
+            pair.defense,
+            pair.explainer,
+            f"has no {', '.join(pair.missing)}" if pair.missing else "not shown to beat chance",
+        ]
         for pair in pairs
         if pair.explainer != _CONTROL and (pair.missing or str(pair) not in informed)
     ]
@@ -97,7 +101,10 @@ def _better_than_chance(cells: Cells, metric: str, pairs: list[Pair]) -> Iterato
 def _claims(cells: Cells, metrics: Sequence[str], pairs: list[Pair], informed: set[str]) -> Iterator[tuple[str, str]]:
     defenses = {pair.defense: pair for pair in pairs}
     if (plain := defenses.get("none")) and len(defenses) > 1:
-        for lead, name, direction in (("More robust than none:", WORST, 1), ("Less accurate than none:", "accuracy", -1)):
+        for lead, name, direction in (
+            ("More robust than none:", WORST, 1),
+            ("Less accurate than none:", "accuracy", -1),
+        ):
             changes = cells.changes([(pair.criteria[name], plain.criteria[name]) for pair in defenses.values()])
             found = [
                 f"{defense} ({change.mean:+.3f})"
@@ -106,7 +113,10 @@ def _claims(cells: Cells, metrics: Sequence[str], pairs: list[Pair], informed: s
             ]
             yield lead, f"{', '.join(found) or 'no defense is shown to be'}."
     undefended = [pair for pair in pairs if pair.defense == "none" and str(pair) in informed]
-    yield "Better than chance without a defense:", f"{', '.join(p.explainer for p in undefended) or 'none is shown to be'}."
+    yield (
+        "Better than chance without a defense:",
+        f"{', '.join(p.explainer for p in undefended) or 'none is shown to be'}.",
+    )
     for metric in metrics:
         ranks = cells.ranks(filter(None, (pair.criteria[metric] for pair in undefended)), sign(cells, metric))
         first = [pair.explainer for pair in undefended if (s := pair.criteria[metric]) in ranks and ranks[s][0] == 1]

@@ -13,9 +13,10 @@ from torch import Tensor, nn
 from bench.core.errors import ContractError
 from bench.plugins.graph.compute.batch import Batch
 from bench.plugins.graph.compute.cleaning import EdgeFilter, changes_after_cleaning, kept_edges
-from bench.plugins.graph.compute.fields import Fields, Structure
+from bench.plugins.graph.compute.fields import BATCH_ENTRIES, Fields, Structure
+from bench.plugins.graph.compute.lazy import Lazy
 from bench.plugins.graph.compute.model import Model, forget_graph
-from bench.plugins.graph.compute.network import FieldNetwork, Overlay, edge_inputs, runs_on_fields
+from bench.plugins.graph.compute.network import FieldNetwork, Overlay, WideNetwork, edge_inputs, runs_on_fields
 from bench.plugins.graph.compute.plain import (
     Subgraph,
     agrees,
@@ -102,6 +103,14 @@ class Classifier:
         output = self.called(self.model.network)
         return log_probabilities(output, self.graph.node_count, classes=max(self.graph.class_count, 2))
 
+    def everywhere(self) -> Tensor:
+        """`log_probs`, without building the dense features if the network can do without."""
+        if self.model.tuned:
+            return self.log_probs
+        network, cleaned = self.model.network, self.cleaned
+        x, edge_index = Lazy.of(Sparse.of(cleaned.features)), torch.tensor(cleaned.edges)
+        return log_probabilities(network(x, edge_index, **edge_inputs(network, cleaned)), cleaned.node_count)
+
     @cached_property
     def embeddings(self) -> list[Tensor]:
         """Each layer's output for every node. An edge mask may have a row for each of these layers."""
@@ -116,7 +125,7 @@ class Classifier:
         """
         if not self._hops:
             copies = (self.on(edit.applied_to(self.graph)) for edit in edits)
-            return torch.stack([other._everyone()[node] for node, other in zip(nodes, copies, strict=True)])
+            return torch.stack([other.everywhere()[node] for node, other in zip(nodes, copies, strict=True)])
         answers = []
         for run in self._runs(nodes):
             changes = changes_after_cleaning(edits[run], self.structure, self.model.keep)
@@ -136,6 +145,14 @@ class Classifier:
         """The nodes, in order, in batches for an explainer. Masks act on the cleaned graph."""
         if not (self.model.tuned or self._reads_masks):
             raise ContractError("the model ignores edge masks: it must pass its messages through PyG's layers")
+        if isinstance(network := self.model.network, WideNetwork):
+            # Each target has a row for every node of the graph.
+            most = max(1, BATCH_ENTRIES // (8 * self.graph.node_count))
+            for run in self.structure.batches(nodes, self.model.hops):
+                for part in np.split(nodes[run], range(most, run.stop - run.start, most)):
+                    fields = self.structure.fields(part, self.model.hops)
+                    yield Batch(part, fields, network.masking(self.cleaned, fields))
+            return
         if not self._hops:
             yield from self._on_whole_graph(nodes)
             return
@@ -153,6 +170,8 @@ class Classifier:
         fields = replace(batch.fields, edited=(np.arange(features.shape[0]), features), memo={})
         if self.model.tuned:
             return Batch(batch.targets, fields, partial(self._masked_fields, fields))
+        if isinstance(network := self.model.network, WideNetwork):
+            return Batch(batch.targets, fields, network.masking(self.cleaned, fields))
         subgraph, whole = self._subgraph(fields), fields.reach[0] > len(batch.targets)
         return Batch(batch.targets, fields, (lambda *masks: subgraph(*masks)[batch.targets]) if whole else subgraph)
 

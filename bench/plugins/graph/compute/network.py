@@ -2,7 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, cast
 
@@ -91,6 +91,14 @@ class FieldsOnly(FieldNetwork):
         mask = torch.stack([tap.mask(edge_index, len(x)) for tap in taps]) if taps[0].explain else None
         on_slots = (None if values is None else by_slot(fields, values) for values in (mask, edge_weight))
         return fields, x @ self.projection(), Overlay(None, *on_slots)
+
+
+class WideNetwork(nn.Module, ABC):
+    """It looks at the whole graph. Explanations cover the receptive field all the same, and leave the rest open."""
+
+    @abstractmethod
+    def masking(self, graph: Graph, fields: Fields) -> Callable[[Tensor | None, Tensor], Tensor]:
+        """The targets' log-probabilities on that cleaned graph, from masks on their fields' features and slots."""
 
 
 class MaskTap(MessagePassing):

@@ -1,5 +1,7 @@
 """After the network that Ying et al. (NeurIPS 2019) explain on graphs with planted motifs."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
@@ -14,7 +16,7 @@ from bench.plugins.graph.training import Recipe
 class ConcatGCN(FieldsOnly):
     def __init__(self, features: int, hidden: int, classes: int) -> None:
         super().__init__(3)
-        self.layers = nn.ModuleList(nn.Linear(inner, hidden) for inner in (features, hidden, hidden))
+        self.layers: Any = nn.ModuleList(nn.Linear(inner, hidden) for inner in (features, hidden, hidden))
         self.readout = nn.Linear(self.hops * hidden, classes)
 
     def projection(self) -> Tensor:

@@ -58,6 +58,10 @@ class Arrays:
             parts.weights, weight = weights, structure
         parts.planted = self._on_edges(name, edges) if (name := self._find("", ["edge_mask"])) else None
         parts.masks = self._masks(count)
+        if name := self._find("", ["target_mask"]):
+            parts.eligible = self._numbers(name) != 0
+            if parts.eligible.shape != (count,):
+                raise self._error(f"{name} does not fit the graph's {count:,} nodes")
         parts.names = Names(
             self._texts(self._find(options.id, ("node_ids", "node_names")), count),
             classes or self._class_names(labels),

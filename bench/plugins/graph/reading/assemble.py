@@ -35,6 +35,7 @@ class Parts:
     features: csr_array | NDArray[Any] | None = None
     labels: Ints | None = None
     masks: tuple[Flags, ...] = ()
+    eligible: Flags | None = None
     names: Names = field(default_factory=Names)
     notes: dict[str, Any] = field(default_factory=dict)
 
@@ -62,6 +63,7 @@ def assemble(parts: Parts, options: Options) -> Data:
     if masks and np.sum(masks, axis=0).max() > 1:
         raise UsageError(f"{parts.origin}: a node is in two of the training, validation and test parts")
     arrays = on_edges | dict(zip(SPLIT_MASKS, masks, strict=False))
+    arrays |= {} if parts.eligible is None else {"target_mask": parts.eligible}
     data.update({name: torch.from_numpy(values) for name, values in arrays.items()})
     return data.update({name: list(names) for name, names in parts.names._asdict().items() if len(names)})
 

@@ -1,0 +1,1 @@
+"""One explanation, for people: as a table, a picture and files."""
