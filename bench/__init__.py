@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from bench.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from bench.api import check as check
     from bench.api import diff as diff
     from bench.api import report as report
     from bench.api import run as run
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from bench.core.declare import declare as declare
     from bench.core.declare import metric as metric
     from bench.core.discovery.listing import list_plugins as list_plugins
+    from bench.core.errors import ContractError as ContractError
     from bench.core.errors import NotApplicable as NotApplicable
     from bench.core.errors import Unavailable as Unavailable
     from bench.core.errors import UsageError as UsageError

@@ -1,12 +1,17 @@
 """The commands, for notebooks and scripts."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bench.core.authoring.check import Finding, check_plugins
+from bench.core.authoring.naming import plugins_named
 from bench.core.discovery.functions import import_path_restored
+from bench.core.discovery.handover import with_references
+from bench.core.discovery.registry import Registry
+from bench.core.errors import ContractError, Unavailable
 from bench.core.report.page import problems
 from bench.core.runner import Request, run_suite
 from bench.core.task import Status
@@ -49,6 +54,29 @@ def run(
     table = finished.results.frame()
     table.attrs["out"] = str(finished.folder)
     return table
+
+
+def check(
+    plugin: str | Callable[..., Any],
+    *,
+    domain: str | None = None,
+    kind: str | None = None,
+    set: Mapping[str, Any] | None = None,
+    timeout: float | None = None,
+) -> list[Finding]:
+    """Hold a plugin against its contract as `bench check` does, for instance in its own tests.
+
+    A function needs `domain` and `kind`. Raises `ContractError`, which says what to change, if the plugin
+    fails, and `Unavailable` if it could not be checked.
+    """
+    registry = Registry()
+    with import_path_restored():
+        plugins = plugins_named(registry, str(with_references(plugin)), domain, kind)
+        findings = list(check_plugins(plugins, registry, set or {}, timeout))
+    if others := [finding for finding in findings if finding.status is not Status.OK]:
+        failed = any(finding.status is Status.FAILED for finding in others)
+        raise (ContractError if failed else Unavailable)("\n\n".join(map(str, others)))
+    return findings
 
 
 def report(

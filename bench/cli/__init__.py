@@ -7,6 +7,7 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
+from bench.cli.check import check
 from bench.cli.data import data
 from bench.cli.diff import diff
 from bench.cli.listing import list_command
@@ -59,7 +60,9 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands, commands=[run, list_command, report, diff, data, new], context_settings={"max_content_width": 110}
+    cls=_Commands,
+    commands=[run, list_command, report, diff, data, new, check],
+    context_settings={"max_content_width": 110},
 )
 @click.help_option("-h", "--help")
 @click.version_option(package_name="trustbench")

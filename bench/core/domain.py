@@ -54,6 +54,7 @@ class Domain:
         validation: What methods can be tuned on, such as "validation nodes". With it, `subjects` must
             keep the test data from every cell that is `validating`.
         confidential: Keep plugins' output and exception texts, which may quote data, out of logs.
+        checks: The package that holds `checks.toml`, the suite of tiny cells that `bench check` runs.
         templates: The package that holds `<kind>.py` and `suite.toml`, which `bench new` starts from.
         devices: For each device besides the CPU that its stages can use, a `module:function` that returns
             the card's name or raises, as in `{"cuda": "torch.cuda:get_device_name"}`. It runs in a worker.
@@ -66,6 +67,7 @@ class Domain:
     describe: str = ""
     validation: str = ""
     confidential: bool = False
+    checks: str = ""
     templates: str = ""
     devices: Mapping[str, str] = field(default_factory=dict)
 

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import textwrap
 import time
+import tomllib
 from pathlib import Path
 
 import psutil
@@ -68,6 +69,13 @@ class Lab:
             for kind, names in kinds.items()
         }
         self.register(package, groups)
+
+    def install_project(self, folder):
+        """What pip would make of a project that `bench new` wrote."""
+        project = tomllib.loads((self.folder / folder / "pyproject.toml").read_text())["project"]
+        shutil.copytree(self.folder / folder / "src", self.site, dirs_exist_ok=True)
+        groups = {group.removeprefix("bench."): points for group, points in project["entry-points"].items()}
+        self.register(project["name"].replace("-", "_"), groups)
 
     def suite(self, text, name="mine"):
         return self.write(f"{name}.toml", 'domain = "toy"\n' + textwrap.dedent(text))

@@ -8,6 +8,7 @@ import pytest
 
 import bench
 from bench.core.discovery.handover import reference_to
+from bench.core.report.repeat import Commands
 
 MINE = '''
     import bench
@@ -76,6 +77,7 @@ def test_a_suite_file_names_functions_in_a_file(lab):
     lab.run("toy", "--size", "smoke", "--only", "defense=ideas/mine.py:lift", "--set", "lift.times=-1")
     assert accuracies(lab, "lift") == {1.0}
     assert "--only defense=ideas/mine.py:lift" in lab.facts["departures"]
+    assert "--only defense=ideas/mine.py:lift" in Commands(lab.facts).cell("accuracy", {"defense": "lift"})
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Writes a plugin package from one of a domain's templates."""
 
+import ast
 import builtins
 import keyword
 import re
@@ -93,6 +94,15 @@ def new_plugin(domain: str, kind: str, name: str, parent: Path = Path()) -> Scaf
     folder = parent / name
     _write(folder, files | {facts["source"]: text})
     return Scaffold(folder, folder / facts["source"], facts["run"])
+
+
+def contract_of(registry: Registry, domain: str, kind: str) -> str:
+    """How such a plugin is called and what it returns, as its template's docstring says."""
+    try:
+        docstring = ast.get_docstring(ast.parse(_template(registry, domain, kind))) or ""
+    except UsageError:
+        return ""
+    return f"{_TRY_IT.sub('', docstring).strip()}\n\nFor one that works, see: bench new {domain} {kind} example"
 
 
 def _template(registry: Registry, domain: str, kind: str) -> str:

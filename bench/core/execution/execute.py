@@ -74,7 +74,7 @@ class Executor:
                     if blocked := first_problem(task.sources()):
                         end(task, blocked, ran=False)
                     else:
-                        future = threads.submit(self._workers.assign(self._order(task), timeout))
+                        future = threads.submit(self._workers.assign(self.order(task), timeout))
                         busy[future] = task
                         future.add_done_callback(returned.put)
                 try:
@@ -90,7 +90,11 @@ class Executor:
             # After an error or Ctrl-C, the threads end when the workers are closed.
             threads.shutdown(wait=False)
 
-    def _order(self, task: Task) -> Order:
+    def confidential(self, confidential: bool) -> "Executor":
+        """On the same workers, with plugins' output and exception texts withheld or shown."""
+        return Executor(self._workers, self._store, self._device, confidential)
+
+    def order(self, task: Task) -> Order:
         job = Job(task.values, task.calls, task.seed, self._device)
         return Order(task.key, task.run, task.label, job, task.input_keys(), self._store, self._confidential)
 

@@ -98,10 +98,10 @@ def perform(order: Order, threads: int) -> Outcome:
     try:
         with _silenced() if order.confidential else contextlib.nullcontext():
             had_torch = "torch" in sys.modules
-            result = _compute(order, threads)
+            result = compute(order, threads)
             if not had_torch and seeds.torch_was_drawn_from():
                 # The task imported torch itself, too late for its generator to be seeded.
-                result = _compute(order, threads)
+                result = compute(order, threads)
         _verify_imports()
         order.store[order.key] = result
         outcome = Outcome(Status.OK)
@@ -125,7 +125,7 @@ def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def _compute(order: Order, threads: int) -> Any:
+def compute(order: Order, threads: int) -> Any:
     job, store = order.job, order.store
     stage = pkgutil.resolve_name(order.run)
     inputs = {

@@ -62,13 +62,15 @@ def run_quietly(executor: Executor, tasks: list[Task], timeout: float, jobs: int
 
 
 @contextmanager
-def prepare(request: Request, registry: Registry, run_trials: RunTrials | None = run_quietly) -> Iterator[Plan]:
+def prepare(
+    request: Request, registry: Registry, run_trials: RunTrials | None = run_quietly, written: Suite | None = None
+) -> Iterator[Plan]:
     """The workers that described the plugins live until the block ends, so that tasks need not import them again.
 
     Tuning's trials are run here, since the tasks that follow depend on the choice. Without `run_trials`
-    they stay pending, and the plan can be counted but not run.
+    they stay pending, and the plan can be counted but not run. `written` stands in for the request's suite file.
     """
-    written = load_suite(request.suite, request.size, registry)
+    written = written or load_suite(request.suite, request.size, registry)
     domain = registry.domain(written.domain)
     picks = selection.pick(request.only, written, domain, registry)
     grids = Grids(written, picks, domain, registry, request.set)

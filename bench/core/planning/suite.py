@@ -93,6 +93,11 @@ def load_suite(suite: str, size: str, registry: Registry) -> Suite:
         return _parse(_read(path), path.stem, size, registry)
 
 
+def sizes_of(path: str) -> list[str]:
+    with _at(path):
+        return list({"default": {}} | _checked(_read(Path(path)), _KEYS).get("sizes", {}))
+
+
 def axis_values(domain: Domain, name: str, given: object, registry: Registry, domain_name: str) -> list[str]:
     """Checked values in their one spelling, without repeats."""
     axis = domain.axis(name)

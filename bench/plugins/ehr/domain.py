@@ -104,6 +104,7 @@ DOMAIN = Domain(
         "tradeoff": "bench.plugins.ehr.boards:tradeoff",
         "scatter": "bench.plugins.ehr.boards:scatter",
     },
+    checks="bench.plugins.ehr.checks",
     templates="bench.plugins.ehr.templates",
     describe="bench.plugins.ehr.data.describe:describe",
     confidential=True,

@@ -107,6 +107,7 @@ DOMAIN = Domain(
     },
     boards={kind: f"{_BOARDS}.{kind}:{kind}" for kind in ("adaptive", "controls", "defenses", "recommendations")}
     | {"costs": f"{_BOARDS}.recommendations:costs"},
+    checks="bench.plugins.graph.checks",
     templates="bench.plugins.graph.templates",
     validation="validation nodes",
     describe="bench.plugins.graph.reading.describe:describe",

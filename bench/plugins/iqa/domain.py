@@ -140,6 +140,7 @@ DOMAIN = Domain(
         kind: f"bench.plugins.iqa.boards.{kind}:{kind}"
         for kind in ("grid", "defenses", "examples", "published", "race", "transfer")
     },
+    checks="bench.plugins.iqa.checks",
     templates="bench.plugins.iqa.templates",
     devices={"cuda": "torch.cuda:get_device_name"},
     describe="bench.plugins.iqa.stages.prepare:describe",

@@ -33,5 +33,7 @@ DOMAIN = Domain(
     ),
     subjects={"model": score_model, "attack": score_attack, "ensemble": score_ensemble},
     settings={"points": Setting(200, (1, 10_000))},
+    checks="toylab.authoring",
+    templates="toylab.authoring",
     describe="toylab.stages:describe",
 )

@@ -30,7 +30,7 @@ def poisoning_attack(
         needs: What it needs of the data set.
         files: Data that its results depend on.
     """
-    return declare(needs=["poisoning", *needs], files=files, threat=_THREAT, control=control)
+    return declare(needs=["poisoning", *needs], gives=["retraining"], files=files, threat=_THREAT, control=control)
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ class Poisoned(Attacked):
     overall: Flags
 
 
-@metric(on="attack", better="higher", range=SHARE, needs=["poisoning"])
+@metric(on="attack", better="higher", range=SHARE, needs=["retraining"])
 def overall_accuracy(poisoned: Poisoned) -> Score:
     """Share of all test nodes, targets or not, classified correctly after retraining on the poisoned graph."""
     return mean(poisoned.overall)

@@ -1,7 +1,7 @@
 """A model is the quality metric under attack. It returns a `Model`, whose `score` gets a uint8 RGB image.
 
 With `prepare` it is a full-reference metric, called as `score(image, prepare(reference))`. Load weights once, outside
-`score`, and name their files in `@bench.declare(files=[...])`.
+`score`, and name their files in `@bench.declare(files=[...])`. A first parameter `device` gets `cpu` or `cuda`.
 
 bench run --suite iqa-robustness --size smoke --only model=template
 """

@@ -1,0 +1,1 @@
+"""The tiny cells in which `bench check` runs a plugin."""

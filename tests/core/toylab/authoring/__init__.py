@@ -1,0 +1,1 @@
+"""What `bench new` and `bench check` need of a domain."""
