@@ -192,3 +192,26 @@ def test_the_public_data_has_its_known_shape(real_data, name, options, expected)
     cohort = ehr.load(name, **options)
     assert (*cohort.counts.shape, cohort.counts.nnz, cohort.counts.max()) == expected
     assert cohort.notes["unreadable_codes"] == 0
+
+
+def test_codes_in_a_header_are_cleaned_as_those_in_cells_are(write):
+    assert ehr.load(write("id,v30,４０１,DX9:042\na,1,0,1\nb,0,1,1\n")).codes == ("dx9:042", "dx9:401", "dx9:V30")
+
+
+def test_ages_in_other_digits_are_banded_and_impossible_ones_are_not(write):
+    cohort = ehr.load(write("id,age,icd9_code\na,３４,4019\nb,inf,4019\nc,-1,4019\n"), demographics="age")
+    assert cohort.demographics["age"].tolist() == ["30-39", "inf", "-1"]
+
+
+def test_typed_dates_in_parquet_are_cut_to_years(tmp_path):
+    days = pd.to_datetime(["1950-01-22 08:30", "1961-12-03 00:00"])
+    pd.DataFrame({"born": days.date, "seen": days, "left": days.tz_localize("UTC")}).to_parquet(tmp_path / "a.parquet")
+    table = ehr.load(tmp_path / "a.parquet", quasi="born,seen,left")
+    assert table.frame.T.to_numpy().tolist() == [["1950", "1961"]] * 3
+
+
+def test_a_fitted_generators_table_reads_back(write):
+    cohort = ehr.Cohort([[2, 0, 1], [0, 1, 1]], ("dx9:042", "dx10:E11", "px9:013"))
+    frame = ehr.fit(cohort, "copy", encoding="count").sample(2).sparse.to_dense()
+    again = ehr.load(write(frame.to_csv(index=False)))
+    assert (again.codes, again.counts.toarray().tolist()) == (cohort.codes, frame.to_numpy().tolist())

@@ -201,9 +201,28 @@ def test_anonymize_publishes_no_date(write, form):
     assert "years.** born, seen" in report.markdown
 
 
-def test_two_digit_years_are_refused(write):
-    with pytest.raises(UsageError, match="born holds dates with two-digit years"):
-        anonymized(write, pd.DataFrame({"born": ["1/2/50", "3/4/05"] * 10}), quasi="born")
+@pytest.mark.parametrize(
+    ("cells", "complaint"),
+    [
+        (["1/2/50", "3/4/05"], "born holds dates with two-digit years"),
+        (["18285", "22618"], "born holds dates as counts of days"),
+        (["950", "1,204"], "column born, row 2 below the header: write a plain number"),
+        (["70,5", "1.204,5"], "write a plain number"),
+        (["1950", "#DIV/0!"], "write a plain number"),
+    ],
+)
+def test_anonymize_refuses_cells_that_it_could_misread(write, cells, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        anonymized(write, pd.DataFrame({"born": cells * 10, "other": "x"}), quasi="born")
+
+
+def test_spellings_of_one_value_count_as_one(write):
+    frame = pd.DataFrame(
+        {"kilos": ["70,5", "７１"] * 10, "illness": ["fl\u00fa", "fl\u00fa", "FL\u00da", "flu\u0301"] * 5}
+    )
+    out, report = anonymized(write, frame, quasi="kilos", sensitive="illness", parameters={"k": 20})
+    assert (set(out["illness"]), report.values["l"]) == ({"fl\u00fa"}, 1)
+    assert set(anonymized(write, frame, quasi="kilos")[0]["kilos"]) == {"70.5", "71"}
 
 
 @pytest.mark.parametrize("method", ["mondrian", "k-anonymity", "microaggregation", "bucketization", "pseudonyms"])

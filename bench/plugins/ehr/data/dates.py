@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from bench.core.tables import TextTable, is_missing
+from bench.core.tables import TextTable, is_missing, words
 
 _YEAR = r"(?:1[89]|2[0-2])\d\d"
 _DAY = r"[0-3]?\d"
@@ -12,6 +12,7 @@ _TIME = r"(?:[ T]\d\d?:\d\d.*)?"
 _BEFORE_YEAR = rf"{_DAY}[-/.] ?{_DAY}[-/.] ?|{_DAY}[-/. ]*{_NAMED}[-/, ]*|{_NAMED} {_DAY},? "
 _AFTER_YEAR = rf"[-/.](?:{_MONTH}|{_NAMED})[-/.]{_DAY}|(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
 _DATE = rf"(?i)^(?:({_YEAR})(?:{_AFTER_YEAR})|(?:{_BEFORE_YEAR})({_YEAR})){_TIME}$"
+_DATE_WORDS = frozenset({"date", "dob", "dod", "born", "birthdate", "birthday"})
 _SHORT_DATE = rf"(?i)(?:{_BEFORE_YEAR})\d\d{_TIME}"
 
 
@@ -24,6 +25,8 @@ def years_of(table: TextTable, name: str) -> "pd.Series[str] | None":
     values = pd.Series(cells[~is_missing(cells)].unique(), dtype=object)
     if values.str.fullmatch(_SHORT_DATE).mean() > 0.5:
         raise table.error(f"{name} holds dates with two-digit years, whose century is unknown; write four digits")
+    if _DATE_WORDS.intersection(words(name)) and values.str.fullmatch(r"\d{5}(?:\.\d+)?").mean() > 0.5:
+        raise table.error(f"{name} holds dates as counts of days, whose start is unknown; format them as dates")
     found = values.str.extract(_DATE)
     years = found[0].where(found[0].notna(), found[1]).set_axis(pd.Index(values))
     return cells.map(years).fillna("").astype(str) if years.notna().mean() > 0.5 else None

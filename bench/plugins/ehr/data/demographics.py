@@ -34,7 +34,8 @@ def demographics_of(
 
 def _age_bands(ages: "pd.Series[str]", rows: pd.DataFrame) -> "pd.Series[str]":
     """Everyone from 90 up shares one band, since so few are that old."""
-    years = pd.to_numeric(ages.str.replace(",", "."), errors="coerce")
+    years = pd.to_numeric(ages.str.normalize("NFKC").str.replace(",", "."), errors="coerce")
+    years = years.where(years.between(0, np.inf, inclusive="left"))
     for unit in (name for name in rows.columns if plain_name(name) in ("ageunit", "ageunits")):
         years = years * rows[unit].str.lower().str.rstrip("s").map(_YEARS_PER).fillna(1.0)
     bands = {start: f"{start}-{start + 9}" for start in range(0, 90, 10)} | {90: "90+"}

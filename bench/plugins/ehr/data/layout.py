@@ -43,8 +43,14 @@ def find_layout(table: TextTable, patient: str, codes: str, procedures: str, ver
     names = tuple(table.frame.columns)
     wanted = procedures.lower() not in ("", "no", "false")
     by_name = procedures.lower() in ("yes", "true")
-    px = _matching(names, _PROCEDURE) if by_name else table.columns(procedures, "procedures") if wanted else ()
-    dx = table.columns(codes, "codes") if codes else _diagnosis_columns(table, px)
+    # A label such as dx9:401 heads a column of counts, however like dx1 it looks.
+    unlabelled = tuple(name for name in names if not icd.Code.from_label(name))
+    px = _matching(unlabelled, _PROCEDURE) if by_name else table.columns(procedures, "procedures") if wanted else ()
+    dx = (
+        table.columns(codes, "codes")
+        if codes
+        else _diagnosis_columns(table, tuple(name for name in unlabelled if name not in px))
+    )
     headings = tuple(name for name in names if _is_code(name))
     # A file without a header starts with codes too, but not with small counts below them.
     matrix = not (dx or px) and len(headings) > 1 and _holds_counts(table, headings)
@@ -70,15 +76,15 @@ def _matching(names: tuple[str, ...], pattern: re.Pattern[str]) -> tuple[str, ..
 
 
 def _is_code(name: str) -> bool:
-    return bool(icd.Code.from_label(name) or any(icd.parse(name, "dx", version, dotted=True) for version in (9, 10)))
+    text = icd.clean(name)
+    return bool(icd.Code.from_label(text) or any(icd.parse(text, "dx", version, dotted=True) for version in (9, 10)))
 
 
 def _holds_counts(table: TextTable, headings: tuple[str, ...]) -> bool:
     return bool(table.frame[list(headings)].head(1000).isin(["0", "1", "0.0", "1.0"]).any(axis=None))
 
 
-def _diagnosis_columns(table: TextTable, procedures: tuple[str, ...]) -> tuple[str, ...]:
-    names = tuple(name for name in table.frame.columns if name not in procedures)
+def _diagnosis_columns(table: TextTable, names: tuple[str, ...]) -> tuple[str, ...]:
     found = tuple(name for name in names if any(p.fullmatch(plain_name(name)) for p in (_DIAGNOSIS, _ANY_CODE)))
     if len({re.sub(r"\d+$", "", plain_name(name)) for name in found}) > 1:
         raise table.error(f"{', '.join(found)} could each hold the diagnoses; name yours in the option codes")

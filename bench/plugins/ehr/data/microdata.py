@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from bench.core.errors import UsageError
-from bench.core.tables import MISSING, TextTable, plain_name
+from bench.core.tables import MISSING, TextTable, is_missing, plain_name
 from bench.plugins.ehr.data.dates import years_of
 from bench.plugins.ehr.data.layout import KEY, PATIENT
+from bench.plugins.ehr.data.spelling import respelt
 
 ANYTHING = "*"
 MAX_VALUES = 5_000
@@ -88,7 +89,7 @@ def microdata_of(
 ) -> Microdata:
     """Columns that are given no role are left out, since any of them might identify someone.
 
-    Dates are cut to their years, unless their column has a hierarchy.
+    Dates are cut to their years and each value gets one spelling, unless the column has a hierarchy.
     """
     roles = {
         option: table.columns(names, option)
@@ -107,6 +108,8 @@ def microdata_of(
     # Each key alone, since a visit's number beside it would make every row look like another person.
     keys = [name for name in table.frame.columns if PATIENT.fullmatch(plain_name(name))]
     keys += filter(KEY.search, roles["identifiers"])
+    if roles["identifiers"] and (nobody := table.frame[list(roles["identifiers"])].apply(is_missing).all(axis=1)).any():
+        raise table.error(f"row {nobody.idxmax()} below the header has no {roles['identifiers'][0]}; fill or remove it")
     for names in filter(None, [*([key] for key in keys), list(roles["identifiers"])]):
         if (again := table.frame.duplicated(names)).any():
             raise table.error(
@@ -116,9 +119,8 @@ def microdata_of(
     found = _find_hierarchies(Path(hierarchies), frame[list(roles["quasi"])]) if hierarchies else {}
     plain = [name for name in frame.columns if name not in (*roles["identifiers"], *found)]
     dates = {name: years for name in plain if (years := years_of(table, name)) is not None}
-    frame = frame.reset_index(drop=True)
-    for name, years in dates.items():
-        frame[name] = years.to_numpy()
+    columns = {name: respelt(table, name) for name in plain if name not in dates} | dates
+    frame = pd.DataFrame({name: columns.get(name, frame[name]) for name in frame.columns}).reset_index(drop=True)
     for name in filter(None, (*roles["quasi"], *roles["sensitive"], predicted)):
         if (count := frame[name].nunique()) > MAX_VALUES:
             raise table.error(f"{name} has {count:,} values, and {MAX_VALUES:,} is the limit; round or band it first")

@@ -188,7 +188,7 @@ def _matrix_columns(source: Source) -> Iterator[_Column]:
             )
         # The first row always counts, even as 0, so that an empty column stays in the matrix.
         rows = np.union1d([0], np.flatnonzero(values))
-        yield _Column(name, "dx", [name], np.zeros(len(rows), np.int32), rows, values[rows].astype(np.int32))
+        yield _Column(name, "dx", [icd.clean(name)], np.zeros(len(rows), np.int32), rows, values[rows].astype(np.int32))
 
 
 def _stated_versions(source: Source) -> Indices | None:
