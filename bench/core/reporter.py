@@ -46,7 +46,7 @@ def report(
     registry = Registry()
     hooks = hook_relay(registry)
     runs = _destinations(_read(folders, registry), out)
-    flaws = [f"{run.source}: {flaw}" for run in runs.values() for flaw in _flaws(run.results)]
+    flaws = [f"{run.source}: {flaw}" for run in runs.values() for flaw in _flaws(run)]
     if strict and flaws:
         raise BenchError(f"nothing was published. {'; '.join(flaws)}")
     drawn = {}
@@ -54,8 +54,9 @@ def report(
         publish.check_destination(folder)
         with as_written(source / "run.json"):
             page = compose(results, registry.domain(results.run["suite"]["domain"]))
-        drawn[folder] = Drawn(results, page, publish.page_files(results, page, hooks))
-    files = site_files(list(drawn.values()))
+            drawn[folder] = Drawn(results, page, publish.page_files(results, page, hooks))
+    with as_written(" or ".join(str(run.source / "run.json") for run in runs.values())):
+        files = site_files(list(drawn.values()))
     if site is None:
         site = (out or (folders[0] if len(folders) == 1 else folders[0].parent)) / NAME
         files = {".gitignore": b"*\n"} | files
@@ -106,6 +107,7 @@ def _destinations(runs: list[_Run], out: Path | None) -> dict[Path, _Run]:
     return dict(places.values())
 
 
-def _flaws(results: Results) -> list[str]:
-    lacking = [f"{count} rows {status}" for status, count in sorted(verdict.lacking(results).items())]
-    return lacking + [EDITED] * (EDITED in results.run["departures"])
+def _flaws(run: _Run) -> list[str]:
+    with as_written(run.source / "run.json"):
+        lacking = [f"{count} rows {status}" for status, count in sorted(verdict.lacking(run.results).items())]
+        return lacking + [EDITED] * (EDITED in run.results.run["departures"])

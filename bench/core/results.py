@@ -132,7 +132,7 @@ def read_results(folder: Path) -> Results:
         raise
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}; name the folder of a finished run") from error
-    except (ValueError, KeyError, TypeError, csv.Error) as error:
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError, csv.Error) as error:
         raise UsageError(f"{path} is not as bench wrote it ({type(error).__name__}: {error})") from error
     if len({record[:3] for record in results.records}) != rows or len(results.records) != rows:
         raise UsageError(f"{path} should have the {rows} distinct rows that run.json counts; run the suite again")
@@ -148,7 +148,9 @@ def as_written(path: Path | str) -> Iterator[None]:
     """Blames a file of a run for the errors that using its content raises."""
     try:
         yield
-    except (AttributeError, KeyError, TypeError) as error:
+    except UsageError:
+        raise
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise UsageError(f"{path} is not as bench wrote it ({type(error).__name__}: {error})") from error
 
 

@@ -228,7 +228,8 @@ def _workbook(path: Path, header_words: Set[str], sheet: str, plain: bool) -> Te
             rows = list(book[sheet or filled[0]].values)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError):
+    # openpyxl passes what it finds straight to its classes, so damage can raise anything.
+    except Exception:
         raise UsageError(
             f"{path}: it is a zip archive but no readable xlsx workbook; unpack or save it again"
         ) from None

@@ -31,7 +31,8 @@ def coerce(name: str, value: Any, setting: Setting) -> Any:
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     if expected is float and type(value) is int:
-        value = float(value)
+        # Through text, so that a number too large for a float becomes infinite and raises nothing.
+        value = float(str(value))
     if expected in _TYPE_NAMES and type(value) is not expected:
         raise UsageError(f"{name} must be {_TYPE_NAMES[expected]}, not {value!r}")
     if isinstance(value, float) and math.isnan(value):
@@ -55,7 +56,7 @@ def read_toml(text: str) -> Any:
     spelled = text.lower() if text.lower() in ("true", "false") else "0" + text if text.startswith(".") else text
     try:
         return tomllib.loads(f"value = {spelled}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except (ValueError, RecursionError):
         return text
 
 

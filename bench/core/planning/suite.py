@@ -147,11 +147,13 @@ def _read(path: Path) -> dict[str, Any]:
         if path.stat().st_size > MAX_BYTES:
             raise UsageError(f"a suite file may have {MAX_BYTES:,} bytes at most")
         return tomllib.loads(path.read_text("utf-8-sig"))
+    except UsageError:
+        raise
     except OSError as error:
         raise UsageError(error.strerror) from error
     except UnicodeDecodeError as error:
         raise UsageError("it is not UTF-8 text, which TOML requires; save it as UTF-8") from error
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         raise UsageError(f"it is not valid TOML: {error}") from error
     except RecursionError as error:
         raise UsageError("its values are nested too deeply") from error

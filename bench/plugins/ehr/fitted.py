@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bench.core import seeds
-from bench.core.errors import BenchError, UsageError
+from bench.core.errors import UsageError
 from bench.core.store import write_atomically
 from bench.plugins.ehr.contracts import Sampler
 from bench.plugins.ehr.generators.gan import GanSampler
@@ -72,6 +72,6 @@ class Fitted:
             raise
         except OSError as error:
             raise UsageError(f"{path}: {error.strerror}") from error
-        except (zipfile.BadZipFile, ValueError, LookupError, TypeError, RuntimeError, MemoryError, BenchError) as error:
+        except Exception as error:
             raise UsageError(f"{path} is not a generator as bench saves it ({type(error).__name__})") from error
         return fitted

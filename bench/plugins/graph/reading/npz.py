@@ -1,7 +1,6 @@
 """NumPy archives. Nothing in them is unpickled."""
 
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +27,8 @@ def read_npz(path: Path, options: Options) -> Parts:
         raise
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror or error}") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, MemoryError) as error:
+    # A damaged header reaches Python's own parser, whose errors have no common base.
+    except Exception as error:
         raise UsageError(f"{path}: it is damaged, or not an npz file of a graph ({error})") from error
 
 
