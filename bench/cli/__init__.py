@@ -7,6 +7,7 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
+from bench.cli.cache import cache
 from bench.cli.check import check
 from bench.cli.data import data
 from bench.cli.diff import diff
@@ -61,7 +62,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, list_command, report, diff, data, new, check],
+    commands=[run, list_command, report, diff, data, new, check, cache],
     context_settings={"max_content_width": 110},
 )
 @click.help_option("-h", "--help")

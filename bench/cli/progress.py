@@ -9,6 +9,8 @@ import click
 import rich.console
 import rich.progress
 
+from bench.cli.debug import debug_command
+from bench.core.cache.preview import Preview
 from bench.core.hooks import hookimpl
 from bench.core.report.page import problems
 from bench.core.runner import Finished
@@ -16,6 +18,8 @@ from bench.core.task import Outcome, Status, Task
 
 _REFRESH_SECONDS = 0.2
 _LOG_SECONDS = 30.0
+_CAUSES = 20
+_DEBUG_COMMANDS = 3
 
 
 class TimeLeft:
@@ -90,6 +94,18 @@ class Progress:
             self._console.print(f"{outcome.status}: {outcome.reason}", style="red")
 
 
+def show_preview(preview: Preview) -> None:
+    for stage, counts in preview.stages.items():
+        click.echo(f"{stage}: " + ", ".join(f"{count:,} {state}" for state, count in counts.items()))
+    for title, counts in (("Tasks to compute, by cause", preview.causes), ("Cells that cannot run", preview.blocked)):
+        if counts:
+            click.echo(f"\n{title}:")
+            for cause, count in counts.most_common(_CAUSES):
+                click.echo(f"{count:>9,}  {cause}")
+            if rest := counts.most_common()[_CAUSES:]:
+                click.echo(f"{sum(count for _, count in rest):>9,}  for {len(rest):,} other causes")
+
+
 def summarise(finished: Finished) -> None:
     results, run = finished.results, finished.results.run
     statuses = Counter(record.status for record in results.records)
@@ -98,6 +114,10 @@ def summarise(finished: Finished) -> None:
             click.secho(f"{status.upper()} ({count:,} rows): {reason}", fg="red", err=True)
     if results.tracebacks:
         click.echo(f"Tracebacks are in {finished.folder / 'artifacts' / 'failures.txt'}", err=True)
+    if failed := {row.reason: row for row in results.records[::-1] if row.status is Status.FAILED}:
+        click.echo("To repeat a failure in one process, with its whole traceback and a debugger:", err=True)
+        for row in list(failed.values())[:_DEBUG_COMMANDS]:
+            click.echo(f"  {debug_command(results, row)}", err=True)
     if run["departures"]:
         click.echo(f"This is not the suite's standard run: {'; '.join(run['departures'])}.")
     click.echo(

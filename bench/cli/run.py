@@ -59,15 +59,26 @@ _INTERRUPTED = 130
 )
 @click.option("--shard", metavar="I/N", help="Run one of N parts; `bench report` merges their folders.")
 @click.option("--fresh", is_flag=True, help="Compute every task again, whatever the cache holds.")
-@click.option("--dry-run", is_flag=True, help="Count the tasks to compute and the cached ones, and stop.")
-def run(only: tuple[str, ...], values: tuple[str, ...], dry_run: bool, **options: Any) -> None:
+@click.option("--dry-run", is_flag=True, help="Say what is cached, what would be computed and why, and stop.")
+@click.option(
+    "--debug",
+    "cell",
+    is_flag=False,
+    flag_value="",
+    metavar="[AXIS=VALUE,...]",
+    help="Compute one cell in this process, for a traceback or a debugger: the first that has these values, "
+    "or else those of --only. Plugins' output and errors are shown, even if they quote patient data.",
+)
+def run(only: tuple[str, ...], values: tuple[str, ...], dry_run: bool, cell: str | None, **options: Any) -> None:
     """Run a suite and write its leaderboards.
 
     The exit status is 1 if a cell failed or timed out, and 2 for a wrong call or bad input.
     """
-    from bench.cli.progress import Progress, summarise
+    from bench.cli.debug import debug
+    from bench.cli.progress import Progress, show_preview, summarise
+    from bench.core.cache.preview import preview
     from bench.core.planning.points import split_list
-    from bench.core.runner import Request, preview, run_suite
+    from bench.core.runner import Request, run_suite
     from bench.core.values import parse_assignment
 
     picks: dict[str, list[str]] = {}
@@ -75,9 +86,9 @@ def run(only: tuple[str, ...], values: tuple[str, ...], dry_run: bool, **options
         picks.setdefault(axis, []).extend(split_list(listed))
     request = Request(only=picks, set=dict(parse_assignment(text, "--set") for text in values), **options)
     if dry_run:
-        for stage, counts in preview(request).items():
-            click.echo(f"{stage}: " + ", ".join(f"{count:,} {state}" for state, count in counts.items()))
-        return
+        return show_preview(preview(request))
+    if cell is not None:
+        return debug(request, cell)
     try:
         with Progress() as progress:
             finished = run_suite(request, [progress])

@@ -1,12 +1,12 @@
 """One run, from end to end: suite → plan → tasks → records → boards."""
 
 import time
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from bench.core import verdict
+from bench.core.cache import journal
 from bench.core.discovery.registry import Registry
 from bench.core.execution.execute import Executor
 from bench.core.hooks import hook_relay
@@ -16,7 +16,7 @@ from bench.core.report import provenance
 from bench.core.report.collect import collect
 from bench.core.report.publish import publish
 from bench.core.results import Results
-from bench.core.task import DONE, Status, Task
+from bench.core.task import DONE, Task
 
 
 @dataclass(frozen=True)
@@ -24,18 +24,6 @@ class Finished:
     results: Results
     folder: Path
     exit_status: int
-
-
-def preview(request: Request) -> dict[str, Counter[str]]:
-    """For each stage, how many tasks would be computed, are `cached`, or are blocked with a status."""
-    with prepare(request, Registry(), run_trials=None) as plan:
-        pending = set(plan.pending)
-        counts: dict[str, Counter[str]] = {}
-        for task in plan.tasks:
-            status = (task.outcome or DONE).status
-            state = "to compute" if task in pending else "cached" if status is Status.OK else str(status)
-            counts.setdefault(task.stage, Counter())[state] += 1
-        return counts
 
 
 def run_suite(request: Request, listeners: Iterable[object] = ()) -> Finished:
@@ -49,6 +37,7 @@ def run_suite(request: Request, listeners: Iterable[object] = ()) -> Finished:
         executor.run(tasks, timeout, lambda task, ran: hooks.bench_task_finished(task=task, ran=ran))
 
     with prepare(request, registry, run) as plan:
+        journal.record(plan)
         run(plan.executor, plan.pending, plan.suite.timeout, plan.capacity.jobs, plan.goals)
     results = _results(plan, started)
     hooks.bench_run_finished(results=results)

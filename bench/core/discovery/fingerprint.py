@@ -33,6 +33,16 @@ class Fingerprints:
             self._known[module] = digest(platform.python_version(), platform.machine(), self._closure(module))
         return self._known[module]
 
+    def parts(self, target: str) -> dict[str, str]:
+        """What `of` hashes: the checksum of each module, and the version of each library."""
+        found: dict[str, str] = {}
+        for name, content in self._closure(target.partition(":")[0]):
+            if content == self.checksums.get(name):
+                found[f"module {name}"] = content[:8]
+            elif content:
+                found |= self._installed[name]
+        return found
+
     def place(self, target: str) -> str:
         return str(self._sources.path(target.partition(":")[0]))
 

@@ -40,7 +40,7 @@ class Plan:
     departures: list[str]
     settings: dict[str, Any]
     methods: list[Method]
-    libraries: dict[str, str]
+    fingerprints: Fingerprints
     store: Store
     capacity: Capacity
     card: str
@@ -145,7 +145,7 @@ def prepare(
             departures=departures,
             settings=settings,
             methods=methods,
-            libraries=fingerprints.libraries,
+            fingerprints=fingerprints,
             store=store,
             capacity=capacity,
             card=card,

@@ -42,7 +42,7 @@ def manifest(plan: Plan, axes: list[str], seconds: float) -> dict[str, Any]:
             "cost": cost([*plan.tried, *plan.pending], seconds),
             "hardware": hardware(plan.capacity)
             | {"card": plan.card, "cluster": plan.cluster and plan.cluster.summary()},
-            "versions": versions(plan.libraries),
+            "versions": versions(plan.fingerprints.libraries),
             "axes": {name: _axis(declared.get(name, Axis(name))) for name in axes},
             "settings": plan.settings,
             "measures": measures(plan.methods),
