@@ -64,7 +64,8 @@ def next_code_dp(
         network.start_from(floats(prevalence[order]).logit(1e-7), 0.25**levels)
         learner = PrivateLearner(network, learning_rate, clip, gradient_noise, rate * patients, rng)
         for step in range(steps):
-            batch = np.flatnonzero(rng.random(patients) < rate)
+            # Poisson sampling, without tossing a coin for every patient at every step.
+            batch = rng.choice(patients, rng.binomial(patients, rate), replace=False)
             # Parts of like length need little padding.
             batch = batch[np.argsort(lengths(rows)[batch], kind="stable")]
             parts = [batch[start : start + _PART] for start in range(0, len(batch), _PART)]
