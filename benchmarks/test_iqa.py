@@ -118,9 +118,7 @@ def test_the_loop_is_under_a_tenth_of_the_time(name, queries):
 
         return function and call
 
-    model = replace(
-        model, score=timed(model.score), prepare=timed(model.prepare), video=timed(model.video), range=(0, 1)
-    )
+    model = replace(model, score=timed(model.score), prepare=timed(model.prepare), many=None, range=(0, 1))
     bench = Workbench(model, "square", limit=queries)
     started = time.process_time()
     bench.attack(IMAGE)

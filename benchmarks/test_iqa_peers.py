@@ -40,9 +40,9 @@ def _one_thread():
 
 
 def milliseconds(call):
-    """The least of as many calls as fit in a fifth of a second, and at least two."""
+    """The least of as many calls as fit in a tenth of a second, and at least two."""
     found = []
-    while sum(found) < 0.2 or len(found) < 2:
+    while sum(found) < 0.1 or len(found) < 2:
         started = time.process_time()
         call()
         found.append(time.process_time() - started)

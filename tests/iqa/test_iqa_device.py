@@ -3,12 +3,14 @@
 import numpy as np
 import pytest
 import torch
+from click.testing import CliRunner
 
 import bench
+from bench.cli import main
 from bench.core.errors import UsageError
 from bench.plugins import iqa
 from bench.plugins.iqa.batches import batches
-from bench.plugins.iqa.images import compressed
+from bench.plugins.iqa.images import compressed, encode
 from tests import fake_device
 
 
@@ -66,6 +68,19 @@ def test_a_suite_runs_a_model_on_the_card(tmp_path, monkeypatch, iqa_data):
     fake_device.in_workers(monkeypatch, tmp_path)
     assert gains("cuda") == pytest.approx(expected, abs=1e-6)
     assert fake_device.NAME in (tmp_path / "cuda" / "run.json").read_text()
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_the_commands_move_a_checkpoint_to_the_card(tmp_path, monkeypatch, small):
+    monkeypatch.chdir(tmp_path)
+    network = torch.nn.Sequential(torch.nn.Conv2d(3, 1, 1), torch.nn.AdaptiveAvgPool2d(1))
+    torch.jit.save(torch.jit.trace(network, torch.zeros(1, 3, 4, 4)), "net.pt")
+    (tmp_path / "a.png").write_bytes(encode(small, "PNG"))
+    command = ["iqa", "score", "a.png", "--model", "net.pt"]
+    with fake_device.card() as card:
+        found = CliRunner().invoke(main, [*command, "--device", "cuda"], catch_exceptions=False)
+    assert card.calls["div_"]
+    assert (found.exit_code, found.stdout) == (0, CliRunner().invoke(main, command).stdout)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a card")

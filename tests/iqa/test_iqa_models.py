@@ -200,12 +200,17 @@ def test_the_pyiqa_adapter_takes_its_facts_from_the_library_and_keeps_it_offline
 
     def create_metric(name, device):
         print("Loading")
+        assert hub.HF_HUB_OFFLINE
         if name != "pieapp":
             socket.getaddrinfo("127.0.0.1", 443)
         return Distance()
 
     library = SimpleNamespace(create_metric=create_metric, list_models=lambda: ["maniqa", "pieapp"])
     monkeypatch.setitem(sys.modules, "pyiqa", library)
+    hub = SimpleNamespace(HF_HUB_OFFLINE=False)
+    monkeypatch.setitem(sys.modules, "huggingface_hub", SimpleNamespace(constants=hub))
+    monkeypatch.setitem(sys.modules, "huggingface_hub.constants", hub)
+    monkeypatch.delitem(sys.modules, "bench.plugins.iqa.models.pyiqa_adapter", raising=False)
     try:
         from bench.plugins.iqa.models.pyiqa_adapter import maniqa, pieapp, pyiqa_metric
 

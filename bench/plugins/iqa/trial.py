@@ -107,4 +107,4 @@ class Referee:
 
     def _gain(self, score: float) -> float:
         gain = self._scale.merit(score - self.before)
-        return 0.0 if math.isnan(gain) else gain
+        return 0.0 if math.isnan(gain) or not gain else gain

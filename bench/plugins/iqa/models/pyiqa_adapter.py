@@ -1,7 +1,8 @@
 """The study's further metrics that pyiqa provides. pyiqa is for noncommercial use, and fetches its own weights."""
 
 import sys
-from contextlib import nullcontext, redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import replace
 from unittest import mock
 
@@ -18,10 +19,9 @@ def pyiqa_metric(device: str, name: str = "musiq", min_side: int = 224) -> Model
     """Any metric of pyiqa, by its name there."""
     if name not in (names := pyiqa.list_models()):
         raise unknown("metric of pyiqa", name, names)
-    # It downloads through several libraries, which share no switch for that; and it reports on standard output.
-    offline = mock.patch("socket.getaddrinfo", side_effect=OSError("BENCH_OFFLINE is set"))
+    # It reports on standard output, where it would spoil the JSON of a command.
     try:
-        with offline if is_offline() else nullcontext(), redirect_stdout(sys.stderr):
+        with _offline() if is_offline() else nullcontext(), redirect_stdout(sys.stderr):
             network = pyiqa.create_metric(name, device=device)
     except OSError as error:
         raise Unavailable(f"pyiqa could not get the weights of {name} ({error})") from error
@@ -34,6 +34,16 @@ def pyiqa_metric(device: str, name: str = "musiq", min_side: int = 224) -> Model
 
     prepare = tensor if network.metric_mode == "FR" else None
     return Model(score, "lower" if network.lower_better else "higher", min_side=min_side, prepare=prepare)
+
+
+@contextmanager
+def _offline() -> Iterator[None]:
+    """pyiqa downloads through the model hub's client and through torch, which has no switch for it."""
+    with (
+        mock.patch("huggingface_hub.constants.HF_HUB_OFFLINE", True),
+        mock.patch("socket.getaddrinfo", side_effect=OSError("BENCH_OFFLINE is set")),
+    ):
+        yield
 
 
 def paq2piq(device: str) -> Model:
