@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bench.core.errors import ContractError, NotApplicable
+from bench.plugins.iqa.batches import BATCH_PIXELS, batches
 from bench.plugins.iqa.contracts import Clip, Defense, Image, Model
 from bench.plugins.iqa.images import compressed, is_flat, least_contrast, size_of
 
@@ -82,10 +83,13 @@ class Scorer:
         self._floors = [] if prepare else [least_contrast(frame) for frame in original]
 
     def __call__(self, frames: Frames) -> float:
-        return self.many([frames])[0]
+        return _score_of(self._judge.model, *self.version(frames))
 
-    def many(self, versions: Iterable[Frames]) -> list[float]:
-        return scores_of(self._judge.model, map(self.version, versions))
+    def many(self, versions: Sequence[Frames]) -> list[float]:
+        # Most attacks ask one at a time, and beside a small network the batching would show.
+        if len(versions) == 1:
+            return [self(versions[0])]
+        return list(scores_of(self._judge.model, map(self.version, versions)))
 
     def version(self, frames: Frames) -> Version:
         judge, flat = self._judge, any(map(is_flat, frames, self._floors))
@@ -95,21 +99,24 @@ class Scorer:
         return Version([(judge.defend(frame, self._rng), *reference) for frame, reference in pairs], flat)
 
 
-def scores_of(model: Model, versions: Iterable[Version]) -> list[float]:
-    """The frames of all versions reach the model as one stream, which it may take in batches."""
-    seen: list[tuple[int, float, bool]] = []
+def scores_of(model: Model, versions: Iterable[Version]) -> Iterator[float]:
+    """Still images reach the model together, as the frames of a clip do."""
+    for batch in batches(versions, lambda version: version.arguments[0][0], BATCH_PIXELS if model.many else 0):
+        if any(len(version.arguments) > 1 for version in batch):
+            yield from (_score_of(model, *version) for version in batch)
+        else:
+            scores = model.each(version.arguments[0] for version in batch)
+            yield from (_defined(score, version.flat) for score, version in zip(scores, batch, strict=True))
 
-    def frames() -> Iterator[tuple[Any, ...]]:
-        for arguments, flat in versions:
-            if model.video and len(arguments) > 1:
-                seen.append((0, float(model.video(arguments)), flat))
-            else:
-                seen.append((len(arguments), math.nan, flat))
-                yield from arguments
 
-    scores = iter(list(model.each(frames())))
-    values = [(sum(next(scores) for _ in range(n)) / n if n else pooled, flat) for n, pooled, flat in seen]
-    return [value if math.isfinite(value) and not flat else math.nan for value, flat in values]
+def _score_of(model: Model, arguments: list[tuple[Any, ...]], flat: bool) -> float:
+    if len(arguments) == 1:
+        return _defined(model.score(*arguments[0]), flat)
+    return _defined(model.video(arguments) if model.video else sum(model.each(arguments)) / len(arguments), flat)
+
+
+def _defined(score: float, flat: bool) -> float:
+    return float(score) if math.isfinite(score) and not flat else math.nan
 
 
 def check_image(value: object, action: str, shape: tuple[int, ...] | None) -> None:

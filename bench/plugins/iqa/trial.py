@@ -91,7 +91,7 @@ class Referee:
         def evaluate(candidates: Sequence[Image], views: Sequence[str]) -> list[list[float]]:
             for candidate in candidates:
                 check_image(candidate, "the attack asked about", image.shape)
-            scores = self._score.many([candidate] for candidate in candidates)
+            scores = self._score.many([[candidate] for candidate in candidates])
             return [list(map(answer, candidates, scores, count(oracle.used - len(candidates) + 1)))]
 
         oracle = Oracle(evaluate, [SCORE], limit)
