@@ -33,12 +33,20 @@ def tiled(tile: Tile, shape: tuple[int, ...]) -> Tile:
 
 def perturbed(image: Image, tile: Tile) -> Image:
     """`clip(image + tiled(tile))` in 8 bits."""
+    return perturber(image)(tile)
+
+
+def perturber(image: Image) -> Callable[[Tile], Image]:
+    """`perturbed` for many tiles on one image."""
     # With the top bit flipped an image is signed, so one saturating addition serves both directions.
-    total = np.bitwise_xor(image, _TOP_BIT, order="C")
-    signed = total.view(np.int8)
-    cv2.add(signed, tiled(tile, image.shape), signed)
-    total ^= _TOP_BIT
-    return total
+    signed = np.bitwise_xor(image, _TOP_BIT, order="C").view(np.int8)
+
+    def perturb(tile: Tile) -> Image:
+        total: Image = cv2.add(signed, tiled(tile, signed.shape)).view(np.uint8)
+        total ^= _TOP_BIT
+        return total
+
+    return perturb
 
 
 @dataclass(frozen=True)

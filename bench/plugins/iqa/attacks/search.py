@@ -9,7 +9,7 @@ import numpy as np
 from bench.core.oracle import Oracle
 from bench.plugins.iqa.batches import BATCH_PIXELS, batches
 from bench.plugins.iqa.contracts import SCORE, Image, Tile
-from bench.plugins.iqa.perturbation import perturbed
+from bench.plugins.iqa.perturbation import perturber
 
 State = TypeVar("State")
 TILE_SIDE = 256
@@ -31,7 +31,7 @@ class OnImage:
     """The objective of one image. `spread` takes a tile to the image's size in another way than by repeating it."""
 
     def __init__(self, image: Image, oracle: Oracle[Image], spread: Callable[[Tile], Tile] | None = None) -> None:
-        self._image, self._oracle, self._spread = image, oracle, spread
+        self._perturb, self._oracle, self._spread = perturber(image), oracle, spread
 
     @property
     def remaining(self) -> int:
@@ -44,7 +44,7 @@ class OnImage:
         return ask_many(self._oracle, map(self.render, tiles))
 
     def render(self, tile: Tile) -> Image:
-        return perturbed(self._image, self._spread(tile) if self._spread else tile)
+        return self._perturb(self._spread(tile) if self._spread else tile)
 
 
 def ask(oracle: Oracle[Image], candidate: Image) -> float:

@@ -37,8 +37,8 @@ def search_squares(objective: Objective, start: Tile, budget: int, area: float, 
     rows = np.repeat(colours[:, None], min(height, width), axis=1)
     # One tile is painted and repainted: copying it for every step would show beside a small network.
     tile, best = start.copy(), objective(start)
-    for step in range(1, steps):
-        side = min(max(1, round(math.sqrt(area / 2 ** phase(step, steps) * height * width))), height, width)
+    shares = (area / 2 ** phase(step, steps) for step in range(1, steps))
+    for side in [min(max(1, round(math.sqrt(share * height * width))), height, width) for share in shares]:
         y, x, colour = rng.random(3).tolist()
         top, left, choice = int(y * (height - side + 1)), int(x * (width - side + 1)), int(colour * 8)
         window = tile[top : top + side, left : left + side]
