@@ -12,6 +12,7 @@ from bench.core.errors import NotApplicable
 from bench.plugins import graph
 from bench.plugins.graph.compute import fields
 from bench.plugins.graph.compute.cleaning import Cleaned
+from bench.plugins.graph.explainers import zorro
 from bench.plugins.graph.explanation import aligned
 from bench.plugins.graph.models.gat import GAT
 from bench.plugins.graph.models.gcn import GCN
@@ -102,6 +103,7 @@ def test_an_explanation_depends_on_its_seed_and_not_on_the_other_targets(name, d
         assert np.abs(explain(name, model, data, [12], seed=1)[0].values - alone.values).max() > 1e-3
     else:
         monkeypatch.setattr(fields, "BATCH_ENTRIES", 1500)
+        monkeypatch.setattr(zorro, "_ENTRIES_HELD", 1500)
         assert_same(explain(name, model, data, [3, 12])[1], alone)
 
 

@@ -1,7 +1,7 @@
 """Funke et al., Zorro: Valid, Sparse, and Stable Explanations in Graph Neural Networks (TKDE 2022)."""
 
 import math
-from functools import lru_cache
+from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -13,10 +13,11 @@ from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.compute.copies import Copies
 from bench.plugins.graph.explainers.attribution import slope
 from bench.plugins.graph.explanation import Explanation, feature_cells
-from bench.plugins.graph.graph import Flags, Floats, Ints
+from bench.plugins.graph.graph import Flags, Floats, Ints, row_entries
 
 _Count = Annotated[int, (1, 100_000)]
-_BATCHES_HELD = 8
+_ENTRIES_HELD = 25_000_000
+"""The most features, true or noise, that are kept between steps. Each takes about 25 bytes."""
 
 
 def zorro(
@@ -60,8 +61,7 @@ class _Draws(NamedTuple):
     """Copies of a field with an entry wherever the truth or the noise is not zero. Its mask is its features."""
 
     batch: Batch
-    places: Ints
-    columns: Ints
+    first: int
     truth: Floats
     noise: Floats
 
@@ -70,16 +70,18 @@ class Distortion:
     """A target's prediction when all but some features of some nodes are replaced by noise, the same at every call."""
 
     def __init__(self, classifier: Classifier, copies: Copies, pool: csr_array, samples: int) -> None:
-        self._copies, self._width, self._samples = copies, pool.shape[1], samples
-        self._firsts = range(0, samples, copies.count)
-        self._draws = lru_cache(_BATCHES_HELD)(lambda first: _draw(classifier, copies, noise_rows(copies, pool, first)))
+        self._classifier, self._copies, self._pool, self._samples = classifier, copies, pool, samples
+        self._held: list[_Draws] = []
         self._messages = torch.ones(len(copies.batch.fields.edges))
 
     def fidelity(self, nodes: Flags, columns: Flags) -> tuple[float, float]:
         """The share of draws that keep the predicted class, and its mean probability."""
         answers = []
-        for draws in map(self._draws, self._firsts):
-            values = np.where(nodes.take(draws.places) & columns.take(draws.columns), draws.truth, draws.noise)
+        for draws in self._draws():
+            rows = draws.batch.fields.feature_rows
+            entries, _ = row_entries(rows.indptr, np.flatnonzero(nodes[self._copies.places]))
+            shown, values = entries[columns[rows.indices[entries]]], draws.noise.copy()
+            values[shown] = draws.truth[shown]
             answers.append(draws.batch.forward(torch.from_numpy(values), self._messages))
         log_probs, predicted = torch.cat(answers)[: self._samples].numpy(), self._copies.predicted
         return float((log_probs.argmax(axis=1) == predicted).mean()), float(np.exp(log_probs[:, predicted]).mean())
@@ -87,16 +89,32 @@ class Distortion:
     @torch.enable_grad()
     def candidates(self) -> list[Ints]:
         """The nodes and the columns, by what revealing each gains to first order, halfway from noise to truth."""
-        copies, width = self._copies, self._width
+        copies, width = self._copies, self._pool.shape[1]
         of_nodes, of_columns = np.zeros(len(copies.nodes)), np.zeros(width)
-        for first, draws in zip(self._firsts, map(self._draws, self._firsts), strict=True):
+        for draws in self._draws():
             halfway = torch.from_numpy((draws.truth + draws.noise) / 2).requires_grad_()
-            output = draws.batch.forward(halfway, self._messages)[: self._samples - first, copies.predicted]
+            output = draws.batch.forward(halfway, self._messages)[: self._samples - draws.first, copies.predicted]
             gains = slope(output, halfway) * (draws.truth - draws.noise)
-            of_nodes += np.bincount(draws.places, gains, len(of_nodes))
-            of_columns += np.bincount(draws.columns, gains, width)
+            rows = draws.batch.fields.feature_rows
+            of_nodes += np.bincount(np.repeat(copies.places, np.diff(rows.indptr)), gains, len(of_nodes))
+            of_columns += np.bincount(rows.indices, gains, width)
         ties = copies.noise(copies.nodes), copies.noise(-1 - np.arange(width))
         return [np.lexsort((chance, -gains)) for chance, gains in zip(ties, (of_nodes, of_columns), strict=True)]
+
+    def _draws(self) -> Iterator[_Draws]:
+        yield from self._held
+        entries, step = sum(len(draws.noise) for draws in self._held), self._copies.count
+        for first in range(len(self._held) * step, self._samples, step):
+            # One sum lines up the entries of both.
+            both = self._copies.batch.fields.feature_rows + noise_rows(self._copies, self._pool, first) * np.complex64(
+                1j
+            )
+            ones = csr_array((np.ones(both.nnz, np.float32), both.indices, both.indptr), both.shape)
+            batch = self._classifier.with_features(self._copies.batch, ones)
+            draws = _Draws(batch, first, both.data.real.copy(), both.data.imag.copy())
+            if (entries := entries + both.nnz) <= _ENTRIES_HELD:
+                self._held.append(draws)
+            yield draws
 
 
 def noise_rows(copies: Copies, pool: csr_array, first: int) -> csr_array:
@@ -104,15 +122,6 @@ def noise_rows(copies: Copies, pool: csr_array, first: int) -> csr_array:
     fields, count = copies.batch.fields, pool.shape[0]
     chance = copies.noise((1 + first + fields.owners) * count + fields.nodes)
     return pool[(chance.astype(np.float64) * count).astype(np.int64)]
-
-
-def _draw(classifier: Classifier, copies: Copies, noise: csr_array) -> _Draws:
-    # One sum lines up the entries of both.
-    both = copies.batch.fields.feature_rows + noise * np.complex64(1j)
-    ones = csr_array((np.ones(both.nnz, np.float32), both.indices, both.indptr), both.shape)
-    places, columns = np.repeat(copies.places, np.diff(both.indptr)), both.indices.astype(np.int64)
-    batch = classifier.with_features(copies.batch, ones)
-    return _Draws(batch, places, columns, both.data.real.copy(), both.data.imag.copy())
 
 
 def select(distortion: Distortion, tau: float, choices: int, growth: float) -> tuple[Flags, Flags]:
