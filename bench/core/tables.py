@@ -34,7 +34,9 @@ MISSING = ("", "?", "NA", "N/A", "NAN", "NULL", "NONE", "#N/A", "\\N", "-", ".")
 _HEAD_BYTES = 2**20
 _HEAD_ROWS = 50
 _SEPARATORS = ",;\t|"
-_NUMBER = r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?"
+_NUMBER = r"[-+−]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?"
+_LIKE_NUMBER = re.compile(rf"[-+]?[$€£]? ?({_NUMBER}|[1-9][0-9]{{0,2}}([,.'\s][0-9]{{3}})+([.,][0-9]+)?)\s?[%$€£]?")
+"""With separators of thousands or a unit, which `numbers` refuses by name."""
 _TRUTHS = {"TRUE": "1", "YES": "1", "FALSE": "0", "NO": "0"}
 
 
@@ -80,10 +82,10 @@ class TextTable:
 
     def is_numeric(self, name: str) -> bool:
         """Whether most of a column's first filled cells are numbers or truth values."""
-        head = self.frame[name].iloc[:_HEAD_ROWS]
-        if not len(cells := head[~is_missing(head)]):
-            cells = self.frame[name][~is_missing(self.frame[name])]
-        return bool((cells.str.fullmatch(_NUMBER) | cells.str.upper().isin(_TRUTHS)).sum() * 2 > len(cells))
+        cells = self.frame[name]
+        if not (head := [cell for cell in pa.array(cells)[:_HEAD_ROWS].to_pylist() if cell.upper() not in MISSING]):
+            head = cells[~is_missing(cells)].iloc[:_HEAD_ROWS].tolist()
+        return sum(bool(_LIKE_NUMBER.fullmatch(cell)) or cell.upper() in _TRUTHS for cell in head) * 2 > len(head)
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """NaN where a cell is missing. It takes decimal commas, and true or yes for 1."""
@@ -186,7 +188,7 @@ def _delimited(path: Path, header_words: Set[str], plain: bool, compressed: bool
             file,
             pyarrow.csv.ReadOptions(use_threads=False, block_size=2**22, column_names=names, skip_rows=start + 1),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
         )
         cells = _gather(path, reader)
     if ragged:
@@ -241,7 +243,7 @@ def _workbook(path: Path, header_words: Set[str], sheet: str, plain: bool) -> Te
     start = _header_row(path, texts[:_HEAD_ROWS], header_words)
     header = texts[start]
     numeric = {header[i].strip() for row in rows[start + 1 :] for i, c in enumerate(row) if type(c) in (int, float)}
-    cells = [pa.array(column[start + 1 :], pa.string()) for column in zip(*texts, strict=True)]
+    cells = [pa.chunked_array([column[start + 1 :]], pa.large_string()) for column in zip(*texts, strict=True)]
     return TextTable(path, _tidy(path, header, cells, plain), frozenset(numeric))
 
 
@@ -272,7 +274,9 @@ def _header_row(path: Path, rows: Sequence[Sequence[str]], header_words: Set[str
 def _gather(path: Path, batches: Iterable[pa.RecordBatch]) -> list[pa.ChunkedArray]:
     kept, size = [], 0
     for batch in batches:
-        kept.append(pa.record_batch([pc.cast(column, pa.string()) for column in batch.columns], batch.schema.names))
+        kept.append(
+            pa.record_batch([pc.cast(column, pa.large_string()) for column in batch.columns], batch.schema.names)
+        )
         if (size := size + kept[-1].nbytes) > MAX_BYTES:
             raise UsageError(f"{path}: a table may unpack to {MAX_BYTES // 2**30} GiB; leave out columns or rows")
     return pa.Table.from_batches(kept).columns if kept else []
@@ -290,7 +294,7 @@ def _tidy(path: Path, header: Sequence[str], cells: list[Any], plain: bool = Fal
         )
     columns = {}
     for position, name in enumerate(names[: len(cells)]):
-        column = pc.utf8_trim_whitespace(pc.fill_null(cells[position], "")).to_pandas()
+        column = _trimmed(cells[position]).to_pandas()
         cells[position] = None
         if name or (column != "").any():
             columns[name or f"(column {position + 1})"] = column
@@ -300,6 +304,13 @@ def _tidy(path: Path, header: Sequence[str], cells: list[Any], plain: bool = Fal
     if unwanted.all():
         raise UsageError(f"{path}: it has no rows below its header")
     return frame[~unwanted] if unwanted.any() else frame
+
+
+def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A look at the bytes is ten times quicker than trimming, which few columns need."""
+    column = pc.fill_null(column, "") if column.null_count else column
+    texts = [np.frombuffer(text, np.int8) for chunk in column.chunks if (text := chunk.buffers()[2])]
+    return pc.utf8_trim_whitespace(column) if any(text.min() <= ord(" ") for text in texts) else column
 
 
 def _rows_of(frame: pd.DataFrame, cells: Sequence[str]) -> NDArray[np.bool_]:

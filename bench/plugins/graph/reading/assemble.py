@@ -85,19 +85,29 @@ def _edges(parts: Parts, options: Options, notes: dict[str, Any]) -> tuple[Ints,
             values = {name: one[weights > 0] for name, one in values.items()}
         if (values["edge_weight"] == 1).all():
             del values["edge_weight"]
-    turned = slice(None) if both.all() else both
-    # The lowest bit marks a reversed copy, so that one sort tells repeats from edges that gained their reverse.
-    keys = np.concatenate([(edges[0] << bits | edges[1]) << 1, (edges[1, turned] << bits | edges[0, turned]) << 1 | 1])
-    order = np.argsort(keys) if values else None
-    keys = np.sort(keys) if order is None else keys[order]
-    firsts = np.flatnonzero(np.diff(keys >> 1, prepend=-1))
-    keys = keys[firsts]
-    added = int(np.count_nonzero(keys & 1))
-    notes |= {"repeated_edges_merged": edges.shape[1] - len(keys) + added, "reverse_edges_added": added}
-    merged = {
-        name: np.maximum.reduceat(np.concatenate([one, one[turned]])[order], firsts) for name, one in values.items()
-    }
-    return np.stack([keys >> bits + 1, keys >> 1 & (1 << bits) - 1]), merged
+    count, turned = edges.shape[1], slice(None) if both.all() else both
+    # In place, since fresh memory costs as much as the sort. The lowest bit marks a reversed copy, so that
+    # one sort tells repeats from edges that gained their reverse.
+    keys = np.concatenate([edges[0], edges[1, turned]])
+    keys <<= bits
+    keys[:count] |= edges[1]
+    keys[count:] |= edges[0, turned]
+    keys <<= 1
+    keys[count:] |= 1
+    if values:
+        order = np.argsort(keys)
+        values = {name: np.concatenate([one, one[turned]])[order] for name, one in values.items()}
+    keys.sort()
+    reversed_copy = keys.astype(np.uint8) & 1
+    keys >>= 1
+    first = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=first[1:])
+    keys, added = keys if first.all() else keys[first], int(np.count_nonzero(reversed_copy & first))
+    notes |= {"repeated_edges_merged": count - len(keys) + added, "reverse_edges_added": added}
+    edges = np.empty((2, len(keys)), np.int64)
+    np.right_shift(keys, bits, out=edges[0])
+    np.bitwise_and(keys, (1 << bits) - 1, out=edges[1])
+    return edges, {name: np.maximum.reduceat(one, np.flatnonzero(first)) for name, one in values.items()}
 
 
 def _features(parts: Parts, scale: bool, notes: dict[str, Any]) -> csr_array | NDArray[np.float32]:

@@ -1,5 +1,6 @@
 """The labels, features and split in a table of nodes."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,7 +19,8 @@ from bench.plugins.graph.reading.options import NONE, Options
 _LABELS = ("label", "class", "y", "target", "category", "labels", "classname", "community", "group", "club")
 _NOT_FEATURES = {"id", "index", "label", "labels", "class", "target", "category", "mask", "split", "fold", "unnamed"}
 _PARTS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "dev": 1, "test": 2, "testing": 2}
-_LIST = r"\[.*\]|\(.*\)|[-+.\deE]+(\s*[,; ]\s*[-+.\deE]+){2,}|[-+.\deE]+(\s*[,;]\s+|\s*;|\s+)[-+.\deE]+"
+_BETWEEN = r"[\s,;]+"
+_SAMPLED = 20
 
 
 def find(table: TextTable, given: str, option: str, usual: Sequence[str]) -> str:
@@ -114,8 +116,13 @@ def _feature_columns(nodes: TextTable, free: list[str], vectors: Mapping[str, An
 
 
 def _holds_lists(cells: "pd.Series[str]") -> bool:
-    head = cells.iloc[:50]
-    return bool((head.str.fullmatch(_LIST) & ~head.str.contains(r"[a-df-zA-DF-Z]")).sum() * 2 > len(head))
+    head = cells.iloc[:_SAMPLED].tolist()
+    return sum(map(_is_list, head)) * 2 > len(head)
+
+
+def _is_list(cell: str) -> bool:
+    items = re.split(_BETWEEN, cell.strip("[]() "))
+    return len(items) > (cell[:1] not in "[(") and all(re.fullmatch(r"[-+.0-9eE]+", item) for item in items)
 
 
 def _feature(nodes: TextTable, name: str) -> tuple[NDArray[Any], list[str] | None]:
@@ -124,7 +131,7 @@ def _feature(nodes: TextTable, name: str) -> tuple[NDArray[Any], list[str] | Non
     if nodes.is_numeric(name):
         return nodes.numbers(name)[:, None], [""]
     if _holds_lists(cells):
-        lists = pc.split_pattern_regex(pa.array(cells.str.strip("[]() ")), r"\s*[,;]\s*|\s+")
+        lists = pc.split_pattern_regex(pa.array(cells.str.strip("[]() ")), _BETWEEN)
         lengths = np.asarray(pc.list_value_length(lists))
         if (uneven := lengths != lengths[0]).any():
             raise nodes.error_at(uneven, f"its {name} has {lengths[uneven][0]} values, and the first row {lengths[0]}")

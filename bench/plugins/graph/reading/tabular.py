@@ -1,5 +1,6 @@
 """From a table of edges and one of nodes, which CSV, GraphML and networkx all come to, to numbered nodes."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -47,14 +48,12 @@ def parts_of(
     for end in (source, target):
         if (blank := edges.frame[end] == "").any():
             raise edges.error_at(blank, f"its {end} is empty")
-    codes, mentioned = pd.factorize(pd.concat([edges.frame[source], edges.frame[target]]))
-    ends, mentioned = codes.reshape(2, -1), pd.Series(mentioned, dtype=str)
-    key = _id_column(nodes, mentioned, options) if nodes else ""
-    listed = _ids(nodes, key) if nodes else mentioned[:0]
-    if not nodes or (_positions(mentioned, listed) < 0).any():
-        # A table that went through floating point has 7.0 for 7.
-        mentioned, listed = whole(mentioned), listed if whole(listed).duplicated().any() else whole(listed)
-    strangers = _positions(mentioned, listed) < 0
+    ends, mentioned = _distinct(pd.concat([edges.frame[source], edges.frame[target]], ignore_index=True))
+    ends = ends.reshape(2, -1)
+    key, listed, rows = (
+        _listed(nodes, mentioned, options) if nodes else ("", mentioned[:0], np.full(len(mentioned), -1))
+    )
+    strangers = rows < 0
     notes: dict[str, Any] = {"edge_ends_from": [source.strip(), target.strip()], "node_ids_from": key or "the edges"}
     if nodes and strangers.any():
         if options.unlisted == "refuse":
@@ -65,25 +64,46 @@ def parts_of(
                 "or set unlisted to add or drop",
             )
         notes["unlisted_nodes_" + ("added" if options.unlisted == "add" else "dropped")] = int(strangers.sum())
-    added = mentioned[strangers].drop_duplicates() if not nodes or options.unlisted == "add" else mentioned[:0]
-    ids = pd.concat([listed, added], ignore_index=True)
-    check_size(edges.path, len(ids))
-    order = in_order(ids)
-    ends = _positions(mentioned, ids.iloc[order])[ends]
+    if not nodes or options.unlisted == "add":
+        later, added = _distinct(whole(mentioned[strangers]))
+        rows[strangers], listed = len(listed) + later, pd.concat([listed, added], ignore_index=True)
+    check_size(edges.path, len(listed))
+    order = in_order(listed)
+    ends = np.where(rows < 0, -1, np.argsort(order)[rows])[ends]
     kept = slice(None) if ends.min(initial=0) >= 0 else (ends >= 0).all(axis=0)
     weights, notes["weights_from"] = _weights(edges, options, {source, target})
     both, stated = (two_way, "") if two_way is not None else _two_way(edges)
     notes["edge_columns_left_out"] = [
         c for c in edges.frame if c not in (source, target, notes["weights_from"], stated)
     ]
-    parts = Parts(str(edges.path), len(ids), ends[:, kept], both if isinstance(both, bool) else both[kept], notes=notes)
-    parts.weights, parts.names = None if weights is None else weights[kept], Names(ids.iloc[order].tolist())
+    parts = Parts(
+        str(edges.path), len(listed), ends[:, kept], both if isinstance(both, bool) else both[kept], notes=notes
+    )
+    parts.weights, parts.names = (
+        None if weights is None else weights[kept],
+        Names(pa.array(listed).take(order).to_pylist()),
+    )
     notes |= {"labels_from": "", "features_from": [], "columns_left_out": []}
     if nodes:
         columns.read_into(parts, nodes, key, vectors or {}, order, options)
     elif named := [name for name in (options.label, options.features, options.id) if name not in ("", NONE)]:
         raise edges.error(f"there is no table of nodes to take {named[0]!r} from; give a folder with a nodes.csv too")
     return parts
+
+
+def _distinct(ids: "pd.Series[str]") -> tuple[Ints, "pd.Series[str]"]:
+    """Each id's position among the distinct ones, and those. Small whole numbers are counted, which beats hashing."""
+    text = pa.array(ids, pa.large_string())
+    with contextlib.suppress(pa.ArrowInvalid):
+        numbers = np.asarray(pc.cast(text, pa.int64()))
+        if len(numbers) and numbers.min() >= 0 and numbers.max() < 4 * len(numbers):
+            counts = np.bincount(numbers)
+            spelled = pc.cast(pa.array(np.flatnonzero(counts)), pa.large_string())
+            # Any other spelling, such as 007, is longer.
+            if counts[counts > 0] @ np.asarray(pc.binary_length(spelled)) == pc.sum(pc.binary_length(text)).as_py():
+                return numbers if counts.all() else (np.cumsum(counts > 0) - 1)[numbers], spelled.to_pandas()
+    codes, found = pd.factorize(ids)
+    return codes, pd.Series(found, dtype=str)
 
 
 def _positions(wanted: "pd.Series[str]", among: "pd.Series[str]") -> Ints:
@@ -115,23 +135,28 @@ def _ends(edges: TextTable, nodes: TextTable | None, options: Options) -> tuple[
     return replace(edges, frame=frame.rename(columns=numbers), unit="row {}"), numbers[free[0]], numbers[free[1]]
 
 
-def _id_column(nodes: TextTable, mentioned: "pd.Series[str]", options: Options) -> str:
-    """The usual name, unless the edges plainly refer to another column of ids."""
-    usual = find(nodes, options.id, "id", _IDS)
+def _listed(nodes: TextTable, mentioned: "pd.Series[str]", options: Options) -> tuple[str, "pd.Series[str]", Ints]:
+    """The column of ids, its ids, and the row of each node that the edges mention, or −1.
+
+    It is the column with the usual name, unless the edges plainly refer to another one of ids.
+    """
     likely = [name for name in nodes.frame if {"id", "index"}.intersection(words(name))]
-    first = usual or (likely or list(nodes.frame))[0]
-    if options.id or not len(mentioned) or (_positions(whole(mentioned), whole(nodes.frame[first])) >= 0).mean() > 0.5:
-        return first
-    return next((name for name in likely if (_positions(mentioned, nodes.frame[name]) >= 0).all()), first)
-
-
-def _ids(nodes: TextTable, key: str) -> "pd.Series[str]":
+    key = find(nodes, options.id, "id", _IDS) or (likely or list(nodes.frame))[0]
     ids = nodes.frame[key]
+    if ((rows := _positions(mentioned, ids)) < 0).any():
+        # A table that went through floating point has 7.0 for 7.
+        ids = whole(ids)
+        rows = _positions(whole(mentioned), ids)
+    for name in likely if (rows < 0).sum() * 2 > len(rows) and not options.id else ():
+        if ((others := _positions(mentioned, nodes.frame[name])) >= 0).all():
+            key, ids, rows = name, nodes.frame[name], others
+            break
     if (blank := ids == "").any():
         raise nodes.error_at(blank, f"its {key} is empty")
-    if (again := ids.duplicated()).any():
+    if len(_distinct(ids)[1]) < len(ids):
+        again = ids.duplicated()
         raise nodes.error_at(again, f"the {key} {ids[again].iloc[0]!r} is listed twice; each node needs one row")
-    return ids
+    return key, ids, rows
 
 
 def _weights(edges: TextTable, options: Options, ends: set[str]) -> tuple[NDArray[Any] | None, str]:
