@@ -16,7 +16,7 @@ from torch_geometric.utils import from_networkx, to_undirected
 from bench.plugins.graph.datasets.file import file
 
 DEGREE = 10
-ROUNDS = 3
+ROUNDS = 2
 
 
 def drawn(nodes, features):
@@ -33,14 +33,21 @@ def tables(folder, nodes, spell):
     table.set_axis(ids).to_csv(folder / "nodes.csv", index_label="id")
     pd.DataFrame(ids[pairs], columns=["source", "target"]).to_csv(folder / "edges.csv", index=False)
 
-    def peer():
-        """PyG's tutorial "Loading Graphs from CSV", with pandas's lookup in place of its slower loop."""
-        listed, edges = pd.read_csv(folder / "nodes.csv", index_col="id"), pd.read_csv(folder / "edges.csv")
-        ends = torch.from_numpy(np.stack([listed.index.get_indexer(edges[end]) for end in edges]))
+    def tutorial(index, ids):
+        """As in PyG's "Loading Graphs from CSV"."""
+        mapping = {name: position for position, name in enumerate(index.unique())}
+        return torch.tensor([[mapping[name] for name in ids[end]] for end in ids])
+
+    def by_pandas(index, ids):
+        return torch.from_numpy(np.stack([index.get_indexer(ids[end]) for end in ids]))
+
+    def peer(lookup):
+        listed = pd.read_csv(folder / "nodes.csv", index_col="id")
+        ends = lookup(listed.index, pd.read_csv(folder / "edges.csv"))
         y, x = torch.tensor(listed.pop("label").to_numpy()), torch.tensor(listed.to_numpy(np.float32))
         return Data(x=x, edge_index=to_undirected(ends), y=y)
 
-    return folder, peer
+    return folder, {"PyG's tutorial": lambda: peer(tutorial), "pandas's lookup": lambda: peer(by_pandas)}
 
 
 def archive(folder, nodes=200_000):
@@ -51,7 +58,7 @@ def archive(folder, nodes=200_000):
     matrices, pieces = {"adj": adjacency, "attr": words}, ("data", "indices", "indptr", "shape")
     arrays = {f"{name}_{piece}": getattr(matrix, piece) for name, matrix in matrices.items() for piece in pieces}
     np.savez(path := folder / "graph.npz", labels=table.label.to_numpy(), **arrays)
-    return path, lambda: read_npz(path)
+    return path, {"read_npz": lambda: read_npz(path)}
 
 
 def graphml(folder, nodes=10_000):
@@ -65,7 +72,7 @@ def graphml(folder, nodes=10_000):
         data = from_networkx(nx.read_graphml(path), list(table)[:-1])
         return Data(x=data.x, edge_index=data.edge_index, y=data.label)
 
-    return path, peer
+    return path, {"networkx": lambda: nx.read_graphml(path), "networkx and PyG": peer}
 
 
 CASES = {
@@ -86,18 +93,20 @@ def timed(read):
 def test_reading(case, benchmark, tmp_path):
     torch.set_num_threads(1)
     pa.set_cpu_count(1)
-    path, peer = CASES[case](tmp_path)
-    times = []
+    path, peers = CASES[case](tmp_path)
+    readers = {"ours": lambda: file(path=str(path)), **peers}
+    seconds = dict.fromkeys(readers, np.inf)
 
-    def both():
-        (ours, found), (theirs, expected) = timed(lambda: file(path=str(path))), timed(peer)
-        times.append((ours, theirs))
-        return found, expected
+    def each():
+        results = {}
+        for name, read in readers.items():
+            spent, results[name] = timed(read)
+            seconds[name] = min(seconds[name], spent)
+        return results
 
-    found, expected = benchmark.pedantic(both, rounds=ROUNDS)
+    found, *_, expected = benchmark.pedantic(each, rounds=ROUNDS).values()
     assert torch.equal(found.edge_index, expected.sort().edge_index)
     assert torch.equal(found.y, expected.y)
     assert torch.allclose(found.x.to_dense(), expected.x)
-    ours, theirs = np.min(times, axis=0)
-    benchmark.extra_info.update(ours_s=ours, peer_s=theirs, ratio=theirs / ours)
-    print(f"\n{case}: {ours:.2f} s against {theirs:.2f} s, {theirs / ours:.1f}×")
+    benchmark.extra_info.update(seconds)
+    print(f"\n{case}: " + ", ".join(f"{name} {s:.2f} s ({s / seconds['ours']:.1f}×)" for name, s in seconds.items()))

@@ -7,6 +7,7 @@ import csv
 import gzip
 import io
 import re
+import unicodedata
 import zipfile
 import zlib
 from collections import Counter
@@ -283,7 +284,7 @@ def _gather(path: Path, batches: Iterable[pa.RecordBatch]) -> list[pa.ChunkedArr
 
 
 def _tidy(path: Path, header: Sequence[str], cells: list[Any], plain: bool = False) -> pd.DataFrame:
-    names = [name.strip() for name in header]
+    names = [unicodedata.normalize("NFC", name.strip()) for name in header]
     if plain:
         # Trailing blanks tell repeats apart, and names have none of their own.
         names = [name and name + " " * names[:position].count(name) for position, name in enumerate(names)]
@@ -300,23 +301,27 @@ def _tidy(path: Path, header: Sequence[str], cells: list[Any], plain: bool = Fal
             columns[name or f"(column {position + 1})"] = column
     frame = pd.DataFrame(columns, copy=False)
     frame.index += 1
-    unwanted = _rows_of(frame, [""] * len(columns)) | _rows_of(frame, [name.strip() for name in columns])
+    unwanted = _rows_of(frame, [["", "-"]] * len(columns)) | _rows_of(frame, [[name.strip()] for name in columns])
     if unwanted.all():
         raise UsageError(f"{path}: it has no rows below its header")
     return frame[~unwanted] if unwanted.any() else frame
 
 
 def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A look at the bytes is ten times quicker than trimming, which few columns need."""
+    """With one spelling of each accent. A look at the bytes shows quickly that most columns need nothing."""
     column = pc.fill_null(column, "") if column.null_count else column
     texts = [np.frombuffer(text, np.int8) for chunk in column.chunks if (text := chunk.buffers()[2])]
-    return pc.utf8_trim_whitespace(column) if any(text.min() <= ord(" ") for text in texts) else column
+    lowest = min((text.min() for text in texts), default=127)
+    if lowest < 0:  # As signed bytes, all that is not ASCII.
+        composed = ([unicodedata.normalize("NFC", cell) for cell in chunk.to_pylist()] for chunk in column.chunks)
+        column = pa.chunked_array(composed, pa.large_string())
+    return pc.utf8_trim_whitespace(column) if lowest <= ord(" ") else column
 
 
-def _rows_of(frame: pd.DataFrame, cells: Sequence[str]) -> NDArray[np.bool_]:
-    """Marks the rows that hold just these cells."""
+def _rows_of(frame: pd.DataFrame, cells: Sequence[list[str]]) -> NDArray[np.bool_]:
+    """Marks the rows that hold one of these cells in each column."""
     marked = np.ones(len(frame), bool)
-    for (_, column), cell in zip(frame.items(), cells, strict=True):
-        if not (marked := marked & (column == cell).to_numpy()).any():
+    for (_, column), allowed in zip(frame.items(), cells, strict=True):
+        if not (marked := marked & np.any([column == cell for cell in allowed], axis=0)).any():
             break
     return marked

@@ -68,6 +68,7 @@ def test_a_folder_and_what_is_said_of_it(folder):
         "repeated_edges_merged": 1,
         "reverse_edges_added": 2,
         "edges_of_weight_zero_dropped": 1,
+        "missing_weights_set_to_1": 1,
         "self_loops": 1,
         "isolated_nodes": 1,
         "unlabelled_nodes": 1,
@@ -97,6 +98,11 @@ def test_an_edge_list_loses_no_edge_with_or_without_a_header(folder, header):
     data = graph.load(folder(header + "10,10\n10,9\n9.0,100\n", None) / "edges.csv", direction="directed")
     assert (data.node_ids, set(edges_of(data))) == (["9", "10", "100"], {(1, 1), (1, 0), (0, 2)})
     assert torch.equal(data.x, torch.eye(3))
+
+
+def test_accents_match_however_they_are_stored(folder):
+    data = graph.load(folder("source,target\n-,-\nZoe\u0308,Al\n", "id,label\nAl,the\u0301\nZo\xeb,th\xe9\n"))
+    assert (data.node_ids, data.class_names, data.num_edges) == (["Al", "Zo\xeb"], ["th\xe9"], 2)
 
 
 def test_options(folder):
@@ -135,6 +141,7 @@ def test_ids_stay_text_and_columns_that_would_leak_are_left_out(folder):
         (EDGES, NODES + 'al,ham,"1,200",no,\n', "may mark decimals or thousands"),
         (EDGES, NODES + "al,Ham,1,no,\n", "has both 'ham' and 'Ham'"),
         ("ann bob\nbob cy\n", NODES, "needs two columns"),
+        (EDGES, NODES + "al,ham,1 200.5,no,\n", "its age is not a plain number"),
         (None, NODES, "holds no edges.csv"),
     ],
 )

@@ -1,7 +1,8 @@
 """The labels, features and split in a table of nodes."""
 
 import re
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,11 +56,20 @@ def classes_of(cells: "pd.Series[str]", unlabelled: str, origin: str) -> tuple[I
     names = names if set(names) == {"-1", "1"} else names[names != "-1"]
     if len(names) > MAX_CLASSES or names.str.fullmatch(r"-?\d*[.,]\d+").sum() > len(cells) / 2:
         raise UsageError(f"{origin} has {len(names):,} different values, so it holds no classes; name another label")
-    if len(twins := names[names.str.lower().duplicated(keep=False) & (names.str.len() > 1)]):
-        same = twins[twins.str.lower() == twins.iloc[0].lower()]
-        raise UsageError(f"{origin} has both {same.iloc[0]!r} and {same.iloc[1]!r}; spell each class one way")
+    if twins := _respelled(names):
+        raise UsageError(f"{origin} has both {twins[0]!r} and {twins[1]!r}; spell each class one way")
     ordered = names.iloc[in_order(names)].tolist()
     return pd.Index(ordered, dtype=str).get_indexer(pd.Index(spelled)).astype(np.int64)[codes], ordered
+
+
+def _respelled(values: Iterable[str]) -> tuple[str, str] | None:
+    """Two values that differ only in case, width or a final full stop. Short ones, such as A and a, may."""
+    seen: dict[str, str] = {}
+    for value in values:
+        plain = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
+        if len(plain) > 2 and (other := seen.setdefault(plain, value)) != value:
+            return other, value
+    return None
 
 
 def read_into(
@@ -129,7 +139,10 @@ def _feature(nodes: TextTable, name: str) -> tuple[NDArray[Any], list[str] | Non
     """One number, a list of them, or for text one feature for each value; with the endings of their names."""
     cells = nodes.frame[name]
     if nodes.is_numeric(name):
-        return nodes.numbers(name)[:, None], [""]
+        try:
+            return nodes.numbers(name)[:, None], [""]
+        except UsageError as error:
+            raise UsageError(f"{error}; mend it, or list the columns to use in the option features") from error
     if _holds_lists(cells):
         lists = pc.split_pattern_regex(pa.array(cells.str.strip("[]() ")), _BETWEEN)
         lengths = np.asarray(pc.list_value_length(lists))

@@ -72,6 +72,8 @@ def parts_of(
     ends = np.where(rows < 0, -1, np.argsort(order)[rows])[ends]
     kept = slice(None) if ends.min(initial=0) >= 0 else (ends >= 0).all(axis=0)
     weights, notes["weights_from"] = _weights(edges, options, {source, target})
+    if weights is not None and (absent := np.isnan(weights)).any():
+        weights, notes["missing_weights_set_to_1"] = np.where(absent, 1, weights), int(absent.sum())
     both, stated = (two_way, "") if two_way is not None else _two_way(edges)
     notes["edge_columns_left_out"] = [
         c for c in edges.frame if c not in (source, target, notes["weights_from"], stated)
@@ -165,7 +167,7 @@ def _weights(edges: TextTable, options: Options, ends: set[str]) -> tuple[NDArra
     weights = edges.numbers(name)
     if (weights < 0).any():
         raise edges.error_at(weights < 0, f"its {name} is negative; set weight=none to ignore the weights")
-    return np.where(np.isnan(weights), 1, weights), name
+    return weights, name
 
 
 def _two_way(edges: TextTable) -> tuple[Flags | bool, str]:

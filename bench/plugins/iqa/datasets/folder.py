@@ -1,5 +1,6 @@
 """A user's own images or video."""
 
+import unicodedata
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -62,9 +63,10 @@ def _read_opinions(path: Path, name_column: str, opinion_column: str, images: se
     table = read_table(path, {"image", "mos", *words(name_column), *words(opinion_column)})
     names = table.frame[table.column(name_column, "name_column")].str.replace("\\", "/")
     scores = table.numbers(table.column(opinion_column, "opinion_column"))
-    for wrong, cause in ((~names.isin(images), "is not in the folder"), (names.duplicated(), "is listed twice")):
+    files = {unicodedata.normalize("NFC", name): name for name in images}
+    for wrong, cause in ((~names.isin(files), "is not in the folder"), (names.duplicated(), "is listed twice")):
         if wrong.any():
             raise table.error_at(wrong, f"{names[wrong].iloc[0]!r} {cause}")
     if np.isnan(scores).any():
         raise table.error_at(np.isnan(scores), "it has no opinion score")
-    return dict(zip(names, scores.tolist(), strict=True))
+    return dict(zip(map(files.__getitem__, names), scores.tolist(), strict=True))
