@@ -86,7 +86,8 @@ class TextTable:
         cells = self.frame[name]
         if not (head := [cell for cell in pa.array(cells)[:_HEAD_ROWS].to_pylist() if cell.upper() not in MISSING]):
             head = cells[~is_missing(cells)].iloc[:_HEAD_ROWS].tolist()
-        return sum(bool(_LIKE_NUMBER.fullmatch(cell)) or cell.upper() in _TRUTHS for cell in head) * 2 > len(head)
+        numbers = {cell for cell in set(head) if _LIKE_NUMBER.fullmatch(cell) or cell.upper() in _TRUTHS}
+        return sum(map(numbers.__contains__, head)) * 2 > len(head)
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """NaN where a cell is missing. It takes decimal commas, and true or yes for 1."""
@@ -268,8 +269,9 @@ def _header_row(path: Path, rows: Sequence[Sequence[str]], header_words: Set[str
     if width > MAX_COLUMNS:
         raise UsageError(f"{path}: a table may have {MAX_COLUMNS:,} columns at most")
     # A header with an unnamed column fills fewer cells than a row below it may.
-    named = (n for n, row in enumerate(rows) if scores[n] >= max(max(scores) - 1, 2) and _is_header(row, header_words))
-    return min(next(named, len(rows)), scores.index(max(scores)))
+    fullest = scores.index(max(scores))
+    nearly = (n for n in range(fullest) if scores[n] >= max(scores[fullest] - 1, 2))
+    return next((n for n in nearly if _is_header(rows[n], header_words)), fullest)
 
 
 def _gather(path: Path, batches: Iterable[pa.RecordBatch]) -> list[pa.ChunkedArray]:
