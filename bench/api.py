@@ -96,8 +96,8 @@ def report(
     return published
 
 
-def diff(old: str | Path, new: str | Path, *, tolerance: float | None = None) -> "Diff":
+def diff(old: str | Path, new: str | Path, *, tolerance: float | None = None, shared: bool = False) -> "Diff":
     """Compare two runs, or two folders of runs, as `bench diff` does. See `.regressed` and `.frame()`."""
     from bench.core.diff import compare
 
-    return compare.diff(Path(old), Path(new), tolerance)
+    return compare.diff(Path(old), Path(new), tolerance, shared)

@@ -174,7 +174,7 @@ def _read_tracebacks(path: Path, reasons: set[str]) -> dict[str, str]:
 def _read_records(path: Path, results: Results) -> Iterator[Record]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         reader = csv.reader(file)
-        rows = filter(any, reader)
+        rows = (row for row in reader if "".join(row).strip())
         if next(rows, None) != list(map(as_text, results.columns)):
             raise UsageError(f"{path}: the first line should be {','.join(results.columns)}, as bench wrote it")
         for row in rows:

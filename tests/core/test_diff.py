@@ -107,6 +107,7 @@ def test_added_vanished_and_failed_cells(lab, old):
     lab.run("toy", "--only", "budget=0.1,0.2", "--seeds", 2)
     assert verdicts(old, lab.out, "budget") == {("0.4", "vanished"), ("0.2", "added")}
     assert "**seeds** (suite) 4 → 2" in lab.bench("diff", old, lab.out, status=1).stdout
+    assert "Cells: 10 unchanged." in lab.bench("diff", old, lab.out, "--shared").stdout
     methods = lab.site / "toylab" / "methods.py"
     methods.write_text(methods.read_text().replace("return margins + by", "raise OSError('no <disk>')"))
     lab.run("toy", status=1)

@@ -45,7 +45,9 @@ def test_latex_spells_signs_and_disarms_commands():
     assert latex.escape("-0.5 ± 0.1 ▲ (1–3)") == r"$-$0.5 $\pm$ 0.1 $\blacktriangle$ (1--3)"
     assert latex.escape("\\input{a_b}|50% --x") == r"\textbackslash{}input\{a\_b\}$|$50\% -{}-x"
     long = latex.floats(Table(["a", "b"], [[f"r{n}", "1"] for n in range(80)], 1, ["end", "2"]), "Long", "long")
-    assert (long.count(r"\begin{table}"), long.count(r"& 1 \\"), long.count("end & 2")) == (3, 80, 1)
+    assert (long.count(r"\begin{table}"), long.count(r"& 1 \\"), long.count("end & 2")) == (2, 80, 1)
+    wide = latex.floats(Table(["a", *"bcdefghi"], [["r", *"12345678"]]), "Wide", "wide")
+    assert re.findall(r"^r & (.*) \\\\$", wide, re.MULTILINE) == ["1 & 2 & 3 & 4", "5 & 6 & 7 & 8"]
 
 
 @pytest.mark.skipif(not all(map(shutil.which, ("pdflatex", "pdftotext"))), reason="needs pdflatex and pdftotext")

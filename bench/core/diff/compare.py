@@ -84,8 +84,8 @@ class Diff:
         }
 
 
-def diff(old: Path, new: Path, tolerance: float | None = None) -> Diff:
-    """All cells of all suites are one family of tests."""
+def diff(old: Path, new: Path, tolerance: float | None = None, shared: bool = False) -> Diff:
+    """All cells of all suites are one family of tests. `shared` leaves out those that only one side has."""
     tolerance = TOLERANCE if tolerance is None else coerce("tolerance", tolerance, Setting(TOLERANCE, (0, 1)))
     entries: list[Entry] = []
     pending: list[tuple[int, Pair, int]] = []
@@ -95,11 +95,13 @@ def diff(old: Path, new: Path, tolerance: float | None = None) -> Diff:
             made[suite] = _differences(before, after) if before and after else []
             judge = _Judge(before, after) if before and after else None
             olds, news = _series(before), _series(after)
-            for key in olds | news:
+            for key in [key for key in olds if key in news] if shared else olds | news:
                 entry, pair = _entry(suite, olds.get(key), news.get(key))
                 if pair and judge:
                     pending.append((len(entries), pair, judge.sign(news[key])))
                 entries.append(entry)
+    if not entries:
+        raise UsageError(f"{old} and {new} have no cell in common")
     for (at, _, sign), moved in zip(pending, movements([pair for _, pair, _ in pending], tolerance), strict=True):
         entries[at] = _judged(entries[at], moved, sign) if moved else entries[at]
     return Diff(entries, made)

@@ -17,7 +17,7 @@ def compose(diff: Diff) -> list[Block]:
         entries = [entry for entry in diff.entries if entry.suite == suite]
         counts = Counter(entry.verdict for entry in entries)
         tally = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict])
-        page += [Heading(f"Changes in {suite}"), Paragraph(f"Cells: {tally}."), *_making(differences)]
+        page += [Heading(f"Changes in {suite}"), Paragraph(f"Cells: {tally or 'none'}."), *_making(differences)]
         for verdict in Verdict:
             if counts[verdict] and verdict is not Verdict.SAME:
                 page += _listing(verdict, [entry for entry in entries if entry.verdict is verdict])

@@ -68,7 +68,12 @@ const digits = (value, count = 6) => String(Number(value.toPrecision(count)));
 const spelled = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 const listed = (values) => Object.entries(values).map(([name, value]) => `${name} = ${spelled(value)}`).join(", ");
 const facts = (pairs) => make("dl", "", ...pairs.flatMap(([name, ...about]) => [make("dt", "", name), make("dd", "", ...about)]));
-const commandBox = (line) => make("div", "command", make("pre", "", make("code", "", line)), make("button", "copy", "Copy"));
+
+function commandBox(line) {
+  // Lines break between options only.
+  const options = line.split(/(?<= )(?=--)/).map((option) => make("span", "", option));
+  return make("div", "command", make("pre", "", make("code", "", ...options)), make("button", "copy", "Copy"));
+}
 
 function pluginFacts(plugin) {
   const files = Object.entries(plugin.files).map(([name, sum]) => `${name} ${sum.slice(0, 12)}`);
@@ -90,7 +95,7 @@ function valueFacts(number) {
   }
   for (const [seed, value, n, problem] of number.seeds) {
     const about = value === null ? problem : number.place ? String(value) : digits(value, 9);
-    pairs.push([seed === null ? "Value" : `Seed ${seed}`, make("span", "seed", about), make("span", "small", n ? ` n = ${n}` : "")]);
+    pairs.push([seed === null ? "Value" : `Seed ${seed}`, make("span", "seed", about), make("span", "small", n ? ` (n = ${n})` : "")]);
   }
   return pairs;
 }
@@ -98,10 +103,10 @@ function valueFacts(number) {
 function methodFacts(number) {
   const measure = run.measures[number.metric];
   const direction = measure.better === "neither" ? "" : ` For the ${measure.side}, ${measure.better} is better.`;
-  const pairs = [["metric", make("b", "", number.metric), ` ${measure.summary}${direction}`, ...pluginFacts(run.plugins.metric[measure.plugin])]];
+  const pairs = [["metric", make("b", "", number.metric), `: ${measure.summary}${direction}`, ...pluginFacts(run.plugins.metric[measure.plugin])]];
   for (const [axis, value] of Object.entries(number.place).filter(([, value]) => value)) {
     const plugin = run.plugins[run.axes[axis].kind]?.[value];
-    pairs.push([axis, make("b", "", value), ...(plugin ? [` ${plugin.summary}`, ...pluginFacts(plugin)] : [])]);
+    pairs.push([axis, make("b", "", value), ...(plugin ? [plugin.summary && `: ${plugin.summary}`, ...pluginFacts(plugin)] : [])]);
   }
   return [...pairs, ["settings", listed(run.settings) || "none"]];
 }
@@ -126,6 +131,7 @@ function explain(button) {
   dialog.lastElementChild.replaceChildren(...parts);
   if (button.id) history.replaceState(null, "", `#${button.id}`);
   if (!dialog.open) dialog.showModal();
+  dialog.focus();
   dialog.scrollTop = 0;
 }
 
@@ -161,5 +167,6 @@ document.addEventListener("click", ({ target }) => {
 dialog.addEventListener("close", () => history.replaceState(null, "", location.href.split("#")[0]));
 filter.addEventListener("input", applyFilter);
 addEventListener("hashchange", followAddress);
+for (const header of all("thead th:not(.label)")) header.title = run.measures[header.textContent.split(" ")[0]]?.summary ?? "";
 filter.parentNode.hidden = false;
 followAddress();
