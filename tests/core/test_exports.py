@@ -41,6 +41,15 @@ def test_a_long_page_links_to_its_sections():
     assert links == ["#does-it-help", "#a_b-c", "#twice", "#twice-1", "#end"]
 
 
+def test_only_a_table_wider_than_githubs_page_has_its_columns_held_open():
+    def header(columns):
+        table = Table(["name", *["x ↑"] * columns], [["a", *["0.50 ± 0.10"] * columns]])
+        return markdown.text([table]).split("|")[2].strip(" ")
+
+    assert header(3) == "x ↑"
+    assert header(9) == "\N{FIGURE SPACE}" * 8 + "x\N{NO-BREAK SPACE}↑"
+
+
 def test_latex_spells_signs_and_disarms_commands():
     assert latex.escape("-0.5 ± 0.1 ▲ (1–3)") == r"$-$0.5 $\pm$ 0.1 $\blacktriangle$ (1--3)"
     assert latex.escape("\\input{a_b}|50% --x") == r"\textbackslash{}input\{a\_b\}$|$50\% -{}-x"

@@ -23,6 +23,9 @@ from bench.core.report.blocks import (
 PLOT_PATH = "plots/{}.png"
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#+]|^-(?![\d.])|#$")
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
+_PAGE_CHARACTERS = 100
+_WIDEST_HELD = 30
+_LETTER_WIDTH = 0.8
 _SECTIONS_WITHOUT_CONTENTS = 4
 
 
@@ -57,6 +60,24 @@ def _contents(page: list[Block]) -> str:
     return "**Contents:** " + " ·\n".join(links)
 
 
+def _header(table: Table) -> list[str]:
+    """GitHub squeezes a table that is wider than the page, and breaks its numbers over several lines.
+
+    It allows no styles, so blanks that cannot break hold such a table's columns open, and it scrolls instead.
+    """
+    names = list(map(escape, table.header))
+    widths = [max(map(len, column)) for column in zip(*table.rows, strict=True)]
+    if sum(max(pair) + 3 for pair in zip(widths, map(len, names), strict=False)) > _PAGE_CHARACTERS:
+        for at, width in enumerate(widths):
+            is_label = at < table.labels
+            joints = " " if is_label else " (?=[↑↓])"
+            word, space, rest = re.sub(joints, "\N{NO-BREAK SPACE}", names[at]).partition(" ")
+            # A blank is as wide as a digit, and a letter is narrower.
+            blanks = "\N{FIGURE SPACE}" * round(min(width, _WIDEST_HELD) - _LETTER_WIDTH * len(word) - 1)
+            names[at] = word + blanks if is_label else blanks + word + space + rest
+    return names
+
+
 def _block(block: Block, files: dict[str, bytes]) -> str:
     match block:
         case Heading(text, level):
@@ -68,7 +89,7 @@ def _block(block: Block, files: dict[str, bytes]) -> str:
         case Table(header, rows, labels, footer):
             return tabulate(
                 [list(map(escape, row)) for row in [*rows, footer] if row],
-                list(map(escape, header)),
+                _header(block),
                 tablefmt="pipe",
                 disable_numparse=True,
                 colalign=["left"] * labels + ["right"] * (len(header) - labels) if rows else None,
