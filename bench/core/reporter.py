@@ -94,6 +94,8 @@ def _read(folders: Sequence[Path], registry: Registry) -> list[_Run]:
 
 def _destinations(runs: list[_Run], out: Path | None) -> dict[Path, _Run]:
     """Merged shards go where the whole run would have, and take the place of an earlier merge there."""
+    if out and len(runs) > 1 and (out / "run.json").exists():
+        raise UsageError(f"{out} is one run's folder, and there are {len(runs)} runs; choose another with --out")
     places: dict[Path, tuple[Path, _Run]] = {}
     for run in runs:
         name = run.results.run["suite"]["name"]

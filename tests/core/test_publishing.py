@@ -127,6 +127,8 @@ def test_the_site_drops_suites_that_are_gone_and_touches_nothing_else(lab):
     assert own.read_text() == "mine"
     assert not bench.diff("boards/site", "boards").regressed
 
+    lab.run(lab.suite('axes.metric = "accuracy"'))
+    assert "is one run's folder" in lab.bench("report", "boards", lab.out, "--out", lab.out, status=2).stderr
     theirs = lab.write("blog/index.html", "mine")
     assert "is not from a site" in lab.bench("report", "boards", "--site", "blog", status=2).stderr
     assert files(theirs.parent) == {"index.html": b"mine"}

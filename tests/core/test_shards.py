@@ -2,6 +2,7 @@
 
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -95,6 +96,13 @@ def test_a_standard_run_is_merged_into_the_published_folder_whatever_the_caches_
     assert (lab.folder / "leaderboards/toy/results.csv").read_bytes() == lab.csv
     assert "standard run" not in (lab.folder / "leaderboards/toy/README.md").read_text()
     assert "train: 4 to compute" in lab.run("toy", "--shard", "1/2", "--dry-run", "--fresh").stdout
+
+
+def test_more_shards_than_cells_leave_some_empty(lab):
+    options = ("--size", "smoke", "--seeds", 1)
+    lab.run("toy", *options)
+    assert bench.report(*shards(lab, 3, *options), out="merged").site == Path("merged/site/index.html")
+    assert Path("merged/results.csv").read_bytes() == lab.csv
 
 
 def test_missing_and_conflicting_shards_are_refused(lab):

@@ -54,6 +54,7 @@ def _facts(results: Results) -> dict[str, Any]:
         "run": run,
         "suite": run["suite"],
         "date": run["finished"][:10],
+        "release": run["versions"]["trustbench"],
         "cells": len(cells),
         "lacking": verdict.lacking(results).total(),
         "digest": results.digest()[:12],
