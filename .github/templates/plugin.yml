@@ -42,6 +42,7 @@ jobs:
           key: bench-${{ env.SUITE }}-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: bench-${{ env.SUITE }}-
       - run: bench run --suite "$SUITE" --size "$SIZE" --strict --out board
+      - run: bench cache prune
       - run: bench report board --strict --summary "$GITHUB_STEP_SUMMARY"
       # board/site/index.html is the site. Commit the other files as baseline/ to compare later runs with them.
       - uses: actions/upload-artifact@v7

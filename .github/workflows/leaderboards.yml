@@ -78,6 +78,7 @@ jobs:
           key: bench-${{ matrix.suite }}-${{ matrix.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: bench-${{ matrix.suite }}-${{ matrix.shard }}-
       - run: .venv/bin/bench run --suite "$SUITE" --shard "$SHARD/2" --strict --out shard
+      - run: .venv/bin/bench cache prune
       - uses: actions/cache/save@v5
         if: ${{ !cancelled() && steps.cache.outcome == 'success' }}
         with:
