@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Self
 
@@ -109,7 +110,7 @@ def show_preview(preview: Preview) -> None:
 def summarise(finished: Finished) -> None:
     results, run = finished.results, finished.results.run
     statuses = Counter(record.status for record in results.records)
-    for status, reason, count in problems(results):
+    for status, reason, count in _gathered(problems(results)):
         if status is not Status.NOT_APPLICABLE or Status.OK not in statuses:
             click.secho(f"{status.upper()} ({count:,} rows): {reason}", fg="red", err=True)
     if results.tracebacks:
@@ -125,3 +126,14 @@ def summarise(finished: Finished) -> None:
         f"{run['cost']['seconds']} s; rows: {', '.join(f'{count:,} {status}' for status, count in statuses.items())}."
     )
     click.echo(f"Wrote {finished.folder / 'README.md'}")
+
+
+def _gathered(found: list[tuple[Status, str, int]]) -> Iterator[tuple[Status, str, int]]:
+    """One line for all the plugins that lack the same thing, such as an extra."""
+    groups: dict[tuple[Status, str], list[tuple[str, int]]] = {}
+    for status, reason, count in found:
+        shared = reason.partition(": ")[2] if status is Status.UNAVAILABLE else reason
+        groups.setdefault((status, shared or reason), []).append((reason, count))
+    for (status, _), reasons in groups.items():
+        first = reasons[0][0].replace(": ", f", and {len(reasons) - 1} more: ", 1) if reasons[1:] else reasons[0][0]
+        yield status, first, sum(count for _, count in reasons)

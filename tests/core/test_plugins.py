@@ -75,6 +75,17 @@ def test_a_missing_extra_is_unavailable_and_says_how_to_get_it(lab):
     assert lab.rows(defense="heavy")[0]["reason"].endswith("acme[gpu], run pip install 'no-such-library>=2' numpy")
 
 
+def test_a_domains_own_board_is_left_out_where_its_metric_lacks_an_extra(lab):
+    domain = lab.site / "toylab" / "domain.py"
+    domain.write_text(domain.read_text().replace("    describe=", '    boards={"own": "board:own"},\n    describe='))
+    lab.write("site-packages/board.py", "def own(cells, board):\n    cells.select(board.metrics)[0].place['defense']")
+    lab.write("site-packages/acme.py", "import no_such_library")
+    lab.register("acme", {"toy.metric": {"heavy": "acme:heavy [gpu]", "heavier": "acme:heavier [gpu]"}})
+    suite = lab.suite('axes.metric = ["heavy"]\nboards = [{title = "Own", kind = "own", metrics = ["heavy"]}]')
+    assert "from package acme, and 1 more: no_such_library is missing" in lab.run(suite, status=1).stderr
+    assert "pip install" in lab.page
+
+
 def test_list_sees_libraries_that_are_imported_later(lab):
     lab.write("site-packages/acme/__init__.py", "def light(margins): ...")
     lab.write("site-packages/acme/late.py", "REQUIRES = ['no_such_library']\ndef late(margins): ...")

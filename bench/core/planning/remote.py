@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bench.core.data import DataFile, checksum
+from bench.core.discovery.extras import install_hint
 from bench.core.discovery.fingerprint import Fingerprints
 from bench.core.discovery.functions import HANDED_OVER
 from bench.core.discovery.source import Sources
@@ -29,7 +30,7 @@ def connect(
     try:
         from bench.core.execution.cluster.workers import ClusterWorkers
     except ModuleNotFoundError as error:
-        raise UsageError("--scheduler needs Dask; run pip install '.[cluster]' in the source of trustbench") from error
+        raise UsageError(f"--scheduler needs Dask; {install_hint('trustbench', ['cluster'])}") from error
     return ClusterWorkers(address, capacity, limit)
 
 

@@ -42,7 +42,7 @@ def compose(results: Results, domain: Domain) -> list[Block]:
     if departures := results.run["departures"]:
         page.append(Paragraph(f"This is not the suite's standard run: {'; '.join(departures)}.", warning=True))
     for board in (Board(**fields) for fields in suite["boards"]):
-        if blocks := _renderer(board.kind, domain)(cells, board):
+        if _drawable(board, cells) and (blocks := _renderer(board.kind, domain)(cells, board)):
             page += [Heading(board.title), *_paragraphs(board.text), *blocks]
     return [*page, *_remainder(cells), *tuning(results.run), *_problems(results), *_reading(results)]
 
@@ -51,6 +51,13 @@ def problems(results: Results) -> list[tuple[Status, str, int]]:
     """Each reason why rows have no value, with their count."""
     counts = Counter((record.status, record.reason) for record in results.records if record.status is not Status.OK)
     return [(status, reason, count) for (status, reason), count in sorted(counts.items())]
+
+
+def _drawable(board: Board, cells: Cells) -> bool:
+    """A metric that could not be imported has one row without axes, and a domain's boards expect their axes."""
+    series = cells.select(board.metrics or cells.run["measures"])
+    unplaced = [not one.place and one.records[0].status is not Status.OK for one in series]
+    return board.kind in _KINDS or not (any(unplaced) if board.metrics else all(unplaced))
 
 
 def _renderer(kind: str, domain: Domain) -> Renderer:
