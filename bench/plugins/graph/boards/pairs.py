@@ -19,6 +19,8 @@ class Pair(NamedTuple):
     defense: str
     explainer: str
     criteria: dict[str, Series | None]
+    chance: Series | None = None
+    """What a ranking by chance scores on the board's first metric."""
 
     def __str__(self) -> str:
         return f"{self.defense} + {self.explainer}"
@@ -46,7 +48,8 @@ def pairs_at(cells: Cells, board: Board, place: dict[str, str]) -> list[Pair]:
         # A defense that an attack could not be run on would look better than the others for that alone.
         criteria = {"accuracy": cells.get("accuracy", at), WORST: None if case.missing else case.own}
         criteria |= {metric: cells.get(metric, at) for metric in board.metrics}
-        pairs.append(Pair(names["defense"], names["explainer"], criteria | {COST: seconds(cells.get("timed", at))}))
+        criteria[COST] = seconds(cells.get("timed", at))
+        pairs.append(Pair(names["defense"], names["explainer"], criteria, cells.get(f"{board.metrics[0]}_chance", at)))
     return pairs
 
 

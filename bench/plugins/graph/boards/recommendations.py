@@ -1,6 +1,5 @@
 """The defense and explainer pairs that no other pair beats, and the claims that the tests support."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from bench.core.planning.suite import Board
@@ -13,7 +12,7 @@ from bench.plugins.graph.boards.pairs import COST, WORST, Defeat, Pair, defeats,
 
 _CONTROL = "random"
 _RULE = (
-    "A pair competes if it has every criterion and its explainer is significantly better than the random one on "
+    "A pair competes if it has every criterion and its explainer is significantly better than chance on "
     "{fidelity} under that defense; without this, doing nothing would win on stability and cost. A pair is beaten "
     "if another is at least as good on every mean. That is called shown only if the other is also significantly "
     "better on a criterion, with Holm's correction over all rivals and criteria. So an unbeaten pair is a "
@@ -25,7 +24,7 @@ _RULE = (
 def recommendations(cells: Cells, board: Board) -> list[Block]:
     """`metrics` are the criteria of the explanations, beside accuracy, worst-case accuracy and cost.
 
-    An explainer must beat the random one on the first of them.
+    An explainer must beat chance on the first of them, which must be one that has a `_chance` measure.
     """
     blocks: list[Block] = []
     for place in panels(cells, cells.select(board.metrics[:1], board.where), ["dataset", "model"]):
@@ -87,12 +86,10 @@ def _section(cells: Cells, metrics: Sequence[str], title: str, pairs: list[Pair]
 
 
 def _better_than_chance(cells: Cells, metric: str, pairs: list[Pair]) -> Iterator[Pair]:
-    by_defense = defaultdict(list)
-    for pair in pairs:
-        by_defense[pair.defense].append(pair)
-    for own in by_defense.values():
-        control = next((pair.criteria[metric] for pair in own if pair.explainer == _CONTROL), None)
-        changes = cells.changes([(pair.criteria[metric], control) for pair in own])
+    """One family of tests for each defense."""
+    for defense in dict.fromkeys(pair.defense for pair in pairs):
+        own = [pair for pair in pairs if pair.defense == defense and pair.explainer != _CONTROL]
+        changes = cells.changes([(pair.criteria[metric], pair.chance) for pair in own])
         for pair, change in zip(own, changes, strict=True):
             if change and change.significant and change.mean * sign(cells, metric) > 0:
                 yield pair
