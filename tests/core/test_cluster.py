@@ -6,6 +6,8 @@ import socket
 import psutil
 import pytest
 
+from bench import UsageError
+from bench.core.planning.remote import check_address
 from tests.core.cluster import Cluster
 from tests.core.lab import HANG_SECONDS, ended, eventually
 
@@ -147,3 +149,11 @@ def test_an_address_without_a_scheduler_is_refused(lab, cluster):
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         assert f"cannot use the scheduler at {address}" in lab.python(*command(lab, address), status=2).stderr
+
+
+def test_confidential_data_needs_tls_or_loopback():
+    for address, confidential in [("tls://head:1", True), ("127.0.0.1:1", True), ("tcp://head:1", False)]:
+        check_address(address, confidential)
+    for address in ["tcp://head:1", "head:1"]:
+        with pytest.raises(UsageError, match="unencrypted"):
+            check_address(address, confidential=True)

@@ -88,7 +88,7 @@ def prepare(
     store = Store(cache_folder())
     fingerprints = Fingerprints(store)
     with (
-        remote.connect(request.scheduler, capacity, request.jobs) as cluster,
+        remote.connect(request.scheduler, capacity, request.jobs, domain.confidential) as cluster,
         LocalWorkers(replace(capacity, jobs=1) if cluster else capacity, fingerprints.checksums) as workers,
     ):
         executor = Executor(workers, store, capacity.device, domain.confidential)

@@ -1,5 +1,6 @@
 """Readies a cluster for a plan: which software its workers must have, and which files go with each plugin."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -23,15 +24,24 @@ if TYPE_CHECKING:
 
 
 def connect(
-    address: str | None, capacity: Capacity, limit: int | None
+    address: str | None, capacity: Capacity, limit: int | None, confidential: bool
 ) -> AbstractContextManager["ClusterWorkers | None"]:
     if address is None:
         return nullcontext()
+    check_address(address, confidential)
     try:
         from bench.core.execution.cluster.workers import ClusterWorkers
     except ModuleNotFoundError as error:
         raise UsageError(f"--scheduler needs Dask; {install_hint('trustbench', ['cluster'])}") from error
     return ClusterWorkers(address, capacity, limit)
+
+
+def check_address(address: str, confidential: bool) -> None:
+    """Dask would take other texts as the wish for a cluster on this machine, or look for its own address."""
+    if not (found := re.fullmatch(r"(?:(tcp|tls)://)?([^\s/]+):\d{1,5}", address)):
+        raise UsageError(f"--scheduler takes an address such as tcp://host:8786 or tls://host:8786, not {address!r}")
+    if confidential and found[1] != "tls" and found[2] not in ("127.0.0.1", "localhost", "[::1]"):
+        raise UsageError("this domain's data may not cross a network unencrypted; use a scheduler at tls://host:port")
 
 
 def brief(

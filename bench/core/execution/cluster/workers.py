@@ -2,7 +2,6 @@
 
 import logging
 import math
-import re
 import threading
 import time
 from collections import Counter
@@ -31,11 +30,6 @@ class ClusterWorkers:
     """Each task is pinned to a worker, so that the client knows who holds what. `limit` caps the tasks at once."""
 
     def __init__(self, address: str, capacity: Capacity, limit: int | None) -> None:
-        # Dask would take other texts as the wish for a cluster on this machine, or look for its own address.
-        if not re.fullmatch(r"((tcp|tls)://)?[^\s/]+:\d{1,5}", address):
-            raise UsageError(
-                f"--scheduler takes an address such as tcp://host:8786 or tls://host:8786, not {address!r}"
-            )
         try:
             self._client = distributed.Client(address, set_as_default=False, direct_to_workers=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
