@@ -47,9 +47,15 @@ class Generator(nn.Module):
         self.decoder = _glorot(nn.Linear(WIDTH, codes))
 
     def forward(self, rows: int) -> torch.Tensor:
+        return self.decode(self.hidden(rows))
+
+    def hidden(self, rows: int) -> torch.Tensor:
         hidden = torch.randn(rows, WIDTH).to(self.decoder.bias.device)
         for block in self.blocks:
             hidden = hidden + block(hidden)
+        return hidden
+
+    def decode(self, hidden: torch.Tensor) -> torch.Tensor:
         cells = self.decoder(hidden)
         return cells.sigmoid_() if self.binary else cells.relu_()
 
@@ -123,8 +129,11 @@ class Game:
             generator.eval()
             discriminator.requires_grad_(True)
             with torch.no_grad():
-                fakes = generator(discriminator_steps * batch_size)
-            for fake in fakes.split(batch_size):
+                hidden = generator.hidden(discriminator_steps * batch_size)
+            for part in hidden.split(batch_size):
+                # Decoded a batch at a time, so that the wide rows stay in the processor's cache.
+                with torch.no_grad():
+                    fake = generator.decode(part)
                 real = rows[rng.choice(rows.shape[0], batch_size, replace=False)]
                 loss = self._objective.discriminator(discriminator, discriminator.first_layers(real, fake))
                 if not _descend(self._discriminator_optimizer, loss):
