@@ -57,8 +57,13 @@ def _difference(before: Mapping[str, object], after: Mapping[str, object]) -> st
 
 
 def _contents(parts: Mapping[Any, Any], within: str = "", depth: int = _DEPTH) -> Iterator[tuple[str, object]]:
-    """The path and a digest of every number, text, array and table that can be reached through public attributes."""
+    """The path and a digest of every number, text, array and table that can be reached through public attributes.
+
+    A stage may note how long it took under the name `seconds`, which is left out.
+    """
     for name, value in parts.items() if depth else ():
+        if name == "seconds":
+            continue
         path = f"{within}.{name}" if within else str(name)
         if (content := _digest(value)) is not None:
             yield path, content
