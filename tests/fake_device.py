@@ -18,6 +18,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
@@ -34,11 +35,15 @@ _GENERATOR = torch.Generator
 
 @contextmanager
 def card():
-    """Makes `cuda` work in this thread. The value's `calls` counts the operations on the card by name."""
+    """Makes `cuda` work in this thread. The value's `calls` counts the operations on the card by name,
+    and its `transfers` the arrays that were copied to it or from it.
+    """
     properties = SimpleNamespace(name=NAME, total_memory=MEMORY)
     with (
         mock.patch("torch.cuda.get_device_name", return_value=NAME),
         mock.patch("torch.cuda.get_device_properties", return_value=properties),
+        mock.patch("torch.cuda.get_rng_state"),
+        mock.patch("torch.cuda.set_rng_state"),
         mock.patch("torch.Generator", _Generator),
         _Card() as mode,
     ):
@@ -67,14 +72,19 @@ class _Generator(_GENERATOR):
 class _Card(TorchFunctionMode):
     def __init__(self):
         super().__init__()
-        self.calls = Counter()
+        self.calls, self.transfers = Counter(), 0
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs = dict(kwargs or {})
+        if set(types) - {Tensor} and torch._C._is_torch_function_enabled():
+            # A subclass goes first, and the operations that it makes come back here.
+            return NotImplemented
         if function in _ACROSS:
             return function(*args, **kwargs)
         if function in _MOVES:
-            return _moved(function, *args, **kwargs)
+            result = _moved(function, *args, **kwargs)
+            self.transfers += _on_card(result) != _on_card(args[0])
+            return result
         tensors = _tensors((args, kwargs))
         on_card = any(map(_on_card, tensors))
         if on_card and function in (Tensor.device.__get__, Tensor.is_cuda.__get__, Tensor.is_cpu.__get__):
@@ -95,6 +105,7 @@ class _Card(TorchFunctionMode):
             result = tree_map_only(Tensor, lambda one: one if _on_card(one) == on_card else _copied(one), result)
         if on_card:
             self.calls[function.__name__] += 1
+            self.transfers += any(map(_is_host_array, tree_leaves(args))) or function is Tensor.numpy
             for tensor in _tensors(result):
                 _storage(tensor).on_card = True
         return result
@@ -123,6 +134,10 @@ def _check_together(function, tensors, args):
         tensors = _tensors((args[0], args[2:]))
     if any(tensor.dim() and not _on_card(tensor) for tensor in tensors):
         raise RuntimeError(f"Expected all tensors to be on the same device, but {function.__name__} got cuda:0 and cpu")
+
+
+def _is_host_array(value):
+    return isinstance(value, np.ndarray) or (isinstance(value, Tensor) and value.dim() > 0 and not _on_card(value))
 
 
 def _tensors(values):

@@ -1,6 +1,8 @@
 """Small graphs, and PyG's own answers to check ours against."""
 
 import copy
+from functools import cache
+from importlib.metadata import entry_points
 
 import numpy as np
 import torch
@@ -9,6 +11,8 @@ from torch_geometric.explain import Explainer, GNNExplainer
 from torch_geometric.utils import to_undirected
 
 from bench.core import seeds
+from bench.core.job import Job
+from bench.core.task import Call
 from bench.plugins.graph.api import explain_nodes
 from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.compute.fields import receptive_fields
@@ -87,3 +91,20 @@ def assert_relaxation_is_exact(classifier):
         chosen = rng.random(len(partners)) < 0.3
         expected = classifier.edited(np.array([node]), [target_of(classifier, node).flip(partners[chosen])])[0]
         torch.testing.assert_close(log_probs(torch.tensor(chosen).float()), expected, atol=1e-5, rtol=1e-4)
+
+
+@cache
+def built_in(kind):
+    points = entry_points(group=f"bench.graph.{kind}")
+    return {point.name: point for point in points if point.module.startswith("bench.plugins.graph.")}
+
+
+def job_for(parameters, device="cpu", **values):
+    """For calling a stage by hand. `parameters` has those of some plugins, by their names."""
+    calls = {
+        kind: Call(f"{point.module}:{point.attr}", parameters.get(point.name, {}))
+        for kind in values.keys() & {"dataset", "model", "defense", "explainer", "attack", "metric"}
+        for point in [built_in(kind)[values[kind]]]
+    }
+    usual = {"seed": 0, "split": "random", "budget": "0.1", "budget_of": "field", "goal": "untargeted", "queries": 6}
+    return Job(usual | values, calls, 0, device)

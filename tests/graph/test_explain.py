@@ -10,7 +10,7 @@ from torch_geometric.explain.algorithm.utils import set_masks
 
 from bench import UsageError
 from bench.plugins import graph
-from bench.plugins.graph.compute import fields
+from bench.plugins.graph.compute import device
 from bench.plugins.graph.models.gcn import GCN
 from tests.graph.samples import FEATURELESS, HUB, ISOLATED, LOOPED, assert_pygs_masks, classifier_of, pyg_explainer
 
@@ -47,7 +47,7 @@ def test_a_mask_depends_on_its_seed_and_not_on_its_batch(explainer, trained, dat
 
     alone = mask([12])
     np.testing.assert_allclose(mask([3, 12, 40]), alone, atol=1e-5)
-    monkeypatch.setattr(fields, "BATCH_ENTRIES", 1)
+    monkeypatch.setattr(device, "BATCH_ENTRIES", 1)
     np.testing.assert_array_equal(mask([3, 12, 40]), alone)
     assert np.abs(mask([12], seed=1) - alone).max() > 1e-3
 

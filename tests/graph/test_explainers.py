@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 
 from bench.core.errors import NotApplicable
 from bench.plugins import graph
-from bench.plugins.graph.compute import fields
+from bench.plugins.graph.compute import device
 from bench.plugins.graph.compute.cleaning import Cleaned
 from bench.plugins.graph.explainers import zorro
 from bench.plugins.graph.explanation import aligned
@@ -102,8 +102,8 @@ def test_an_explanation_depends_on_its_seed_and_not_on_the_other_targets(name, d
     if name in ("graphmask", "pgexplainer"):
         assert np.abs(explain(name, model, data, [12], seed=1)[0].values - alone.values).max() > 1e-3
     else:
-        monkeypatch.setattr(fields, "BATCH_ENTRIES", 1500)
         monkeypatch.setattr(zorro, "_ENTRIES_HELD", 1500)
+        monkeypatch.setattr(device, "BATCH_ENTRIES", 1500)
         assert_same(explain(name, model, data, [3, 12])[1], alone)
 
 

@@ -111,3 +111,17 @@ def test_probabilities_are_not_taken_for_logits(data):
     network = LOCAL["gcn"][0](24, 3)
     plain, soft = (graph.explain_nodes(model, data, [7], epochs=25)[0] for model in (network, Softmax(network)))
     torch.testing.assert_close(soft.edge_mask, plain.edge_mask, atol=1e-4, rtol=0)
+
+
+def test_edge_masks_reach_a_subclass_of_a_layer_that_is_in_use(data):
+    """PyG hands such a subclass its parent's compiled code, which ignores them."""
+
+    class Mine(GCNConv):
+        pass
+
+    plain = Two(GCNConv(24, 8), GCNConv(8, 3))
+    derived = Two(Mine(24, 8), Mine(8, 3))
+    derived.load_state_dict(plain.state_dict())
+    (expected,), (found,) = (graph.explain_nodes(model, data, [44], epochs=3) for model in (plain, derived))
+    assert expected.edge_mask.any()
+    assert found.edge_mask == pytest.approx(expected.edge_mask, abs=1e-6)

@@ -18,6 +18,7 @@ from bench.core.inspect_data import load_dataset
 from bench.core.lookup import load_plugin
 from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.compute.model import private_copy
+from bench.plugins.graph.domain import DOMAIN
 from bench.plugins.graph.explanation import Explanation
 from bench.plugins.graph.graph import Graph, node_numbers
 from bench.plugins.graph.reading.objects import read_object
@@ -47,20 +48,24 @@ def load(dataset: Any, *, seed: int = 0, public_split: bool = False, **options: 
     return data
 
 
-def train(data: Data, model: Choice = "gcn", defense: Choice = "none", seed: int = 0) -> nn.Module:
+def train(data: Data, model: Choice = "gcn", defense: Choice = "none", seed: int = 0, device: str = "cpu") -> nn.Module:
     """A module in evaluation mode: `module(x, edge_index)` gives log-probabilities.
 
-    It learns from the nodes of `data.train_mask`, or without one from that seed's split.
+    It learns from the nodes of `data.train_mask`, or without one from that seed's split. It is trained on
+    `device` and comes back on the CPU.
     """
+    DOMAIN.check_device(device)
     graph = Graph.from_pyg(data)
     own = "train_mask" in data
     nodes = node_numbers(data.train_mask, graph.node_count) if own else split_nodes(graph, seed).train
     if not len(nodes) or graph.labels[nodes].min() < 0:
         raise UsageError("train_mask must mark at least one node, and only nodes that have a label in y")
     plugins = load_plugin("graph", "model", model).bound(), load_plugin("graph", "defense", defense).bound()
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
-        torch.default_generator.manual_seed(seeds.derive(seed, "train"))
-        return fit(build(*plugins, graph), graph, nodes).model.module().requires_grad_()
+    with torch.random.fork_rng(devices=[] if device == "cpu" else [device]), torch.enable_grad():
+        torch.default_generator.manual_seed(own_seed := seeds.derive(seed, "train"))
+        if device == "cuda":
+            torch.cuda.manual_seed(own_seed)
+        return fit(build(*plugins, graph), graph, nodes, device).model.module().requires_grad_()
 
 
 def explain_nodes(
@@ -69,18 +74,20 @@ def explain_nodes(
     nodes: Iterable[int | str],
     explainer: Choice = "gnnexplainer",
     seed: int = 0,
+    device: str = "cpu",
     **params: Any,
 ) -> list[Explanation]:
     """One explanation of the predicted class for each node. `params` go to the explainer.
 
-    `model` is any PyG node classifier, and is left as it is.
+    `model` is any PyG node classifier, and is left as it is: a copy of it computes on `device`.
     """
+    DOMAIN.check_device(device)
     graph = Graph.from_pyg(data)
     wanted = graph.numbers(list(nodes) if isinstance(nodes, Iterator | Set) else nodes)
     if "edge_attr" in data and "edge_attr" in inspect.signature(model.forward).parameters:
         raise UsageError("the model would be called without the graph's edge_attr; use a Data without it")
     explain = load_plugin("graph", "explainer", explainer).bound(params)
     with torch.inference_mode(False):
-        classifier = Classifier.of(*private_copy(model), graph.without_labels())
+        classifier = Classifier.of(*private_copy(model), graph.without_labels(), device=device)
         found = run_explainer(explain, classifier, wanted, seed)
     return [replace(one, prediction=classifier.log_probs) for one in found]

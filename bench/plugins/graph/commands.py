@@ -22,6 +22,7 @@ def graph() -> None:
 @click.option("--explainer", default="gnnexplainer", show_default=True)
 @click.option("--seed", default=0, show_default=True, type=click.IntRange(0))
 @click.option("--set", "values", multiple=True, metavar="OPTION=VALUE", help="An option of the data set's reader.")
+@click.option("--device", default="cpu", metavar="cpu|cuda", help="Where the model computes.")
 @click.option("--top", default=10, show_default=True, type=click.IntRange(1), help="Rows to print of each kind.")
 @click.option("--out", default=".", type=click.Path(file_okay=False, path_type=Path), help="The folder to write in.")
 def explain(
@@ -32,6 +33,7 @@ def explain(
     explainer: str,
     seed: int,
     values: tuple[str, ...],
+    device: str,
     top: int,
     out: Path,
 ) -> None:
@@ -47,5 +49,5 @@ def explain(
     options: dict[str, Any] = dict(parse_assignment(text, "--set") for text in values)
     data = api.load(dataset, seed=seed, **options)
     nodes = Graph.from_pyg(data).numbers([node])
-    (found,) = api.explain_nodes(api.train(data, model, defense, seed), data, nodes, explainer, seed)
+    (found,) = api.explain_nodes(api.train(data, model, defense, seed, device), data, nodes, explainer, seed, device)
     click.echo(write_explanation(found, f"{explainer} on {model}" + f" with {defense}" * (defense != "none"), out, top))

@@ -111,4 +111,5 @@ DOMAIN = Domain(
     templates="bench.plugins.graph.templates",
     validation="validation nodes",
     describe="bench.plugins.graph.reading.describe:describe",
+    devices={"cuda": "torch.cuda:get_device_name"},
 )

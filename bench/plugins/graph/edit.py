@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from bench.core.errors import ContractError
-from bench.plugins.graph.graph import Floats, Graph, Ints
+from bench.plugins.graph.graph import Flags, Floats, Graph, Ints
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -35,12 +35,15 @@ class Edit:
         return bool(len(self.add) or len(self.remove) or len(self.cells))
 
     def applied_to(self, graph: Graph) -> Graph:
-        def keys(pairs: Ints) -> Ints:
-            return pairs[:, 0] * graph.node_count + pairs[:, 1]
-
-        stays = ~np.isin(keys(graph.edges.T), keys(both_ways(self.remove)))
         features = overwrite(graph.features, self.cells, self.values) if len(self.cells) else graph.features
-        return replace(graph.with_edges(stays, both_ways(self.add).T), features=features)
+        return replace(graph.with_edges(self.spares(graph), both_ways(self.add).T), features=features)
+
+    def spares(self, graph: Graph) -> Flags:
+        """Which of the graph's edges it leaves."""
+        near = np.isin(graph.edges[0], self.remove, kind="table")
+        own, removed = (pairs @ [graph.node_count, 1] for pairs in (graph.edges[:, near].T, both_ways(self.remove)))
+        near[near] = np.isin(own, removed)
+        return ~near
 
 
 def both_ways(pairs: Ints) -> Ints:

@@ -9,7 +9,7 @@ import torch_geometric.explain
 from numpy.typing import ArrayLike
 
 from bench.core.errors import ContractError
-from bench.plugins.graph.graph import Floats, Graph, Ints, find, row_entries
+from bench.plugins.graph.graph import Floats, Graph, Ints, check_dense, find, row_entries
 
 Kind = Literal["edges", "features", "nodes"]
 NO_MASK = np.zeros(0, np.float32)
@@ -120,6 +120,7 @@ class Explanation:
         if "edges" in self.kinds:
             explanation.edge_mask = _spread(self.graph.edges.shape[1:], (self.edges,), self.edge_mask)
         if "features" in self.kinds:
+            check_dense(self.graph.features.shape)
             explanation.node_mask = _spread(self.graph.features.shape, tuple(self.cells.T), self.feature_factors())
         elif "nodes" in self.kinds:
             explanation.node_mask = _spread((self.graph.node_count,), (self.rows,), self.node_mask)[:, None]

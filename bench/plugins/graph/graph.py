@@ -1,5 +1,6 @@
 """A graph with sparse features, as every stage holds it."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,12 +12,15 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from torch_geometric.data import Data
 
-from bench.core.errors import UsageError
+from bench.core.errors import NotApplicable, UsageError
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]
 UNLABELLED = -1
+MAX_CELLS = 1_000_000_000
+"""Of nodes × features, wherever they have to be dense."""
+_PLAIN_CELLS = 250_000_000
 
 
 @dataclass(frozen=True)
@@ -104,10 +108,11 @@ class Graph:
         """Only those of its edges, and after them the `added` ones, which weigh 1."""
         added = self.edges[:, :0] if added is None else added
         weights = None if self.weights is None else np.append(self.weights[kept], np.ones(added.shape[1], np.float32))
-        return replace(self, edges=np.hstack([self.edges[:, kept], added]), weights=weights)
+        return replace(self, edges=np.hstack([self.edges.compress(kept, axis=1), added]), weights=weights)
 
     def to_pyg(self) -> Data:
-        x = torch.from_numpy(self.features.toarray())
+        """`x` is dense, unless the graph is `large`."""
+        x = sparse_tensor(self.features.copy()) if self.large else torch.from_numpy(self.features.toarray())
         data = Data(x=x, edge_index=torch.tensor(self.edges), y=torch.tensor(self.labels))
         if self.weights is not None:
             data.edge_weight = torch.tensor(self.weights)
@@ -135,10 +140,15 @@ class Graph:
     def feature_count(self) -> int:
         return self.features.shape[1]
 
+    @property
+    def large(self) -> bool:
+        """Whether its dense features would take over a gigabyte."""
+        return self.node_count * self.feature_count > _PLAIN_CELLS
+
     @cached_property
     def adjacency(self) -> csr_array:
         """Row `v` has a one for each other node that sends to `v`."""
-        sources, destinations = self.edges[:, self.edges[0] != self.edges[1]]
+        sources, destinations = self.edges.compress(self.edges[0] != self.edges[1], axis=1)
         shape = (self.node_count, self.node_count)
         matrix = csr_array((np.ones(len(sources), np.float32), (destinations, sources)), shape)
         matrix.data[:] = 1
@@ -172,6 +182,11 @@ class Graph:
         """Whether each row (source, destination) is an edge."""
         return self.adjacency[pairs[:, 1], pairs[:, 0]] != 0 if len(pairs) else np.zeros(0, bool)
 
+    def columns_of(self, ends: Ints) -> Ints:
+        """Where those edges, with sources in row 0, stand in `edges`, or −1."""
+        keys, order = self._sorted_edges
+        return order[find(keys, ends[0] * self.node_count + ends[1])]
+
     def is_planted(self, pairs: Ints) -> Flags:
         keys = [np.sort(rows, axis=1) @ [self.node_count, 1] for rows in (pairs, self.planted) if rows is not None]
         return np.isin(keys[0], keys[1:])
@@ -190,6 +205,12 @@ class Graph:
     def arrays(self) -> list[NDArray[Any]]:
         parts = self.features.data, self.features.indices, self.features.indptr, self.edges, self.labels, self.weights
         return [part for part in parts if part is not None]
+
+    @cached_property
+    def _sorted_edges(self) -> tuple[Ints, Ints]:
+        keys = self.edges[0] * self.node_count + self.edges[1]
+        order = np.argsort(keys)
+        return keys[order], np.append(order, -1)
 
     @cached_property
     def _neighbour_sets(self) -> dict[int, frozenset[int]]:
@@ -217,6 +238,18 @@ def node_numbers(nodes: Any, count: int) -> Ints:
     if len(outside := given[(given < 0) | (given >= count)]):
         raise UsageError(f"there is no node {outside[0]}: the graph's nodes are 0 to {count - 1}")
     return given.astype(np.int64)
+
+
+def check_dense(shape: tuple[int, ...]) -> None:
+    if shape[0] * shape[1] > MAX_CELLS:
+        raise NotApplicable(f"it needs {shape[0]:,} × {shape[1]:,} features densely, and the limit is {MAX_CELLS:,}")
+
+
+def sparse_tensor(features: csr_array) -> torch.Tensor:
+    features.sum_duplicates()
+    starts, columns, values = map(torch.from_numpy, (features.indptr, features.indices, features.data))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # That sparse tensors are in beta.
+        return torch.sparse_csr_tensor(starts, columns, values, features.shape, check_invariants=False)
 
 
 def sparse_features(x: torch.Tensor) -> csr_array:

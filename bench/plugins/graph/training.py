@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import cast
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from bench.core.errors import ContractError, NotApplicable
 from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.compute.cleaning import EdgeFilter
+from bench.plugins.graph.compute.device import Device, device_of
 from bench.plugins.graph.compute.fields import Structure
 from bench.plugins.graph.compute.lazy import Lazy
 from bench.plugins.graph.compute.model import Model, forget_graph, private_copy
@@ -24,20 +26,26 @@ from bench.plugins.graph.compute.network import (
 )
 from bench.plugins.graph.compute.plain import depth, log_probabilities
 from bench.plugins.graph.compute.sparse import Sparse
-from bench.plugins.graph.graph import Graph, Ints
+from bench.plugins.graph.graph import Graph, Ints, check_dense
+
+Shift = Tensor | Callable[[Tensor], Tensor]
+"""What is added to the features: a dense matrix, or the function that multiplies one by a given matrix."""
+_WHOLE_CELLS = 2**24
+_BLOCK_CELLS = 2**20
 
 
 class Training:
-    """The network on its cleaned graph. Only the training nodes' labels are here."""
+    """The network on its cleaned graph. Only the training nodes' labels are here. All tensors are on `device`."""
 
     def __init__(self, model: Model, graph: Graph, nodes: Tensor, labels: Tensor) -> None:
-        self.network = model.network
-        self.graph, self.nodes, self.labels = graph, nodes, labels
-        self.edge_index = torch.tensor(graph.edges)
+        self.network, self.device = model.network, device_of(model.network)
+        self.graph, self.nodes, self.labels = graph, nodes.to(self.device), labels.to(self.device)
         self._model = model
-        self.features = Sparse.of(graph.features)
+        self.features = Sparse.of(graph.features, self.device)
         self._inputs = edge_inputs(self.network, graph)
-        self._fields = Structure(graph, loops=self._tuned.input_loops).whole(self._tuned.hops) if model.tuned else None
+        self._fields = None
+        if model.tuned:
+            self._fields = Structure(graph, None, self._tuned.input_loops, self.device).whole(self._tuned.hops)
 
     def on(self, graph: Graph) -> "Training":
         """The same with other edges."""
@@ -46,25 +54,45 @@ class Training:
         return other
 
     @cached_property
+    def edge_index(self) -> Tensor:
+        return torch.tensor(self.graph.edges, device=self.device)
+
+    @cached_property
     def x(self) -> Tensor:
         """The features, dense."""
-        return torch.from_numpy(self.graph.features.toarray())
+        check_dense(self.graph.features.shape)
+        return torch.from_numpy(self.graph.features.toarray()).to(self.device)
 
-    def log_probs(self, shift: Tensor | None = None, presence: Tensor | None = None) -> Tensor:
-        """For every node. The dense `shift` is added to the features, and `presence` says how far each edge exists."""
+    def log_probs(self, shift: Shift | None = None, presence: Tensor | None = None) -> Tensor:
+        """For every node. `presence` says how far each edge exists."""
         return self._finish(self._start(shift), presence)
 
-    def loss(self, shift: Tensor | None = None, presence: Tensor | None = None) -> Tensor:
+    def loss(self, shift: Shift | None = None, presence: Tensor | None = None) -> Tensor:
         """The negative log-likelihood of the training labels."""
         return self._nll(self.log_probs(shift, presence))
 
     def feature_gradient(self) -> Tensor:
         """The loss's gradient for the features, dense. The next call overwrites it."""
-        start = (self.x if self._fields is None else self._start(None)).detach().requires_grad_()
-        (gradient,) = torch.autograd.grad(self._nll(self._finish(start, None)), start)
         if self._fields is None:
-            return gradient
-        return torch.mm(gradient, self._tuned.projection().detach().T, out=self._buffer)
+            return self._start_gradient()
+        return torch.mm(self._start_gradient(), self._tuned.projection().detach().T, out=self._buffer)
+
+    def gradient_shift(self, step: Callable[[Tensor], Tensor]) -> Shift:
+        """`step` of that gradient. It must treat each row alone: a large gradient exists only a block at a time."""
+        if self._fields is None or self.graph.node_count * self.graph.feature_count <= _WHOLE_CELLS:
+            return step(self.feature_gradient())
+        blocks = self._start_gradient().split(max(1, _BLOCK_CELLS // self.graph.feature_count))
+        back = self._tuned.projection().detach().T
+
+        def times(block: Tensor, matrix: Tensor) -> Tensor:
+            return step(block @ back) @ matrix
+
+        anew = partial(checkpoint, times, use_reentrant=False, preserve_rng_state=False)
+        return lambda matrix: torch.cat([anew(block, matrix) for block in blocks])
+
+    def _start_gradient(self) -> Tensor:
+        start = (self.x if self._fields is None else self._start(None)).detach().requires_grad_()
+        return torch.autograd.grad(self._nll(self._finish(start, None)), start)[0]
 
     @property
     def _tuned(self) -> FieldNetwork:
@@ -72,15 +100,18 @@ class Training:
 
     @cached_property
     def _buffer(self) -> Tensor:
-        return torch.empty(self.graph.features.shape)
+        check_dense(self.graph.features.shape)
+        return torch.empty(self.graph.features.shape, device=self.device)
 
-    def _start(self, shift: Tensor | None) -> Tensor:
+    def _start(self, shift: Shift | None) -> Tensor:
         """The features, or on the tuned path their first linear map."""
         if self._fields is None:
-            return Lazy.of(self.features) if shift is None else self.x + shift
+            return Lazy.of(self.features) if shift is None else self.x + cast(Tensor, shift)
         projection = self._tuned.projection()
         projected = self.features @ projection
-        return projected if shift is None else projected + shift @ projection
+        if shift is None:
+            return projected
+        return projected + (shift(projection) if callable(shift) else shift @ projection)
 
     def _finish(self, start: Tensor, presence: Tensor | None) -> Tensor:
         if fields := self._fields:
@@ -139,10 +170,12 @@ def build(model: Callable[..., Recipe], defense: Callable[..., Recipe], graph: G
     return replace(defended, hops=hops)
 
 
-def fit(recipe: Recipe, graph: Graph, nodes: Ints) -> Classifier:
+def fit(recipe: Recipe, graph: Graph, nodes: Ints, device: Device = "cpu") -> Classifier:
     """Train on the labels of `nodes`, and keep the last epoch's weights."""
     network = forget_graph(recipe.network).train()
     model = Model(network, recipe.keep_edges, recipe.hops, runs_on_fields(network, graph))
+    # In place, since a defense's loss may hold the network too.
+    network.to(device)
     untrained = Classifier(model, graph.without_labels())
     shown = untrained.on(recipe.training_graph(untrained.graph)) if recipe.training_graph else untrained
     training = Training(model, shown.cleaned, torch.tensor(nodes), torch.tensor(graph.labels[nodes]))
@@ -155,7 +188,7 @@ def fit(recipe: Recipe, graph: Graph, nodes: Ints) -> Classifier:
         loss.backward()
         optimizer.step()
     optimizer.zero_grad()
-    return Classifier.of(network, model.keep, graph, recipe.hops, untrained.kept)
+    return Classifier.of(network, model.keep, graph, recipe.hops, untrained.kept, device)
 
 
 def _checked(recipe: object, kind: str) -> Recipe:

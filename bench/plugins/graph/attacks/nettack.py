@@ -66,7 +66,7 @@ def _linearised(classifier: Classifier) -> Linear:
     if not (isinstance(network, GCN) and classifier.model.tuned and network.hops == 2):
         raise NotApplicable("it linearises a two-layer GCN")
     values = network.convs[1].lin(classifier.projected)  # type: ignore[operator]
-    return Linear.of(classifier.cleaned.adjacency, values.double().numpy())
+    return Linear.of(classifier.cleaned.adjacency, values.cpu().double().numpy())
 
 
 def _tail(degrees: Doubles) -> Doubles:

@@ -93,7 +93,13 @@ class Batch(Layout):
     mask on the features, a pass is much quicker.
     """
 
-    forward: Callable[[Tensor | None, Tensor], Tensor]
+    on_device: Callable[[Tensor | None, Tensor], Tensor]
+
+    def forward(self, feature_mask: Tensor | None, edge_mask: Tensor) -> Tensor:
+        """The answer lies where the masks do. Masks that are kept on `fields.device` spare the transfers."""
+        device = self.fields.device
+        on_features = None if feature_mask is None else feature_mask.to(device)
+        return self.on_device(on_features, edge_mask.to(device)).to(edge_mask.device)
 
     def __call__(self, mask: Tensor) -> Tensor:
         return self.forward(*mask.split(self.sizes))

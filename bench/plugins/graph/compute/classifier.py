@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from bench.core.errors import ContractError
 from bench.plugins.graph.compute.batch import Batch
 from bench.plugins.graph.compute.cleaning import EdgeFilter, changes_after_cleaning, kept_edges
-from bench.plugins.graph.compute.fields import BATCH_ENTRIES, Fields, Structure
+from bench.plugins.graph.compute.device import Device, batch_entries, device_of
+from bench.plugins.graph.compute.fields import Fields, Structure
 from bench.plugins.graph.compute.lazy import Lazy
 from bench.plugins.graph.compute.model import Model, forget_graph
 from bench.plugins.graph.compute.network import FieldNetwork, Overlay, WideNetwork, edge_inputs, runs_on_fields
@@ -33,32 +34,54 @@ from bench.plugins.graph.graph import Flags, Graph, Ints
 
 
 class Classifier:
-    """`kept` spares cleaning the graph again where that is known."""
+    """It computes on its network's `device`, and answers on the CPU.
+
+    `kept` spares cleaning the graph again where that is known.
+    """
 
     def __init__(self, model: Model, graph: Graph, kept: Flags | None = None) -> None:
         self.model = model
         self.graph = graph
+        self.device = device_of(model.network)
         self._kept = kept
         self._origin: Classifier | None = None
 
     @classmethod
     def of(
-        cls, network: nn.Module, keep: EdgeFilter | None, graph: Graph, hops: int = 0, kept: Flags | None = None
+        cls,
+        network: nn.Module,
+        keep: EdgeFilter | None,
+        graph: Graph,
+        hops: int = 0,
+        kept: Flags | None = None,
+        device: Device = "cpu",
     ) -> "Classifier":
         """Freezes a trained network in evaluation mode, and finds the quickest route that gives its answers."""
-        forget_graph(network).eval().requires_grad_(False)
-        first = cls(Model(network, keep, hops or depth(network, graph), runs_on_fields(network, graph)), graph, kept)
+        forget_graph(network).cpu().eval().requires_grad_(False)
+        model = Model(network, keep, hops or depth(network, graph), runs_on_fields(network, graph))
+        first = cls(model.to(device), graph, kept)
         if first.log_probs.isnan().any():
             raise ContractError("the model's output holds NaN")
         if first.model.tuned:
             return first
-        found = locality(network, first.cleaned, first.log_probs)
+        found = locality(first.model.network, first.cleaned, first.log_probs)
         return cls(replace(first.model, locality=found), graph, first.kept)
 
     def on(self, graph: Graph) -> "Classifier":
         """The same model on another graph, which its defense cleans too."""
         other = Classifier(self.model, graph)
         other._origin = self.origin
+        return other
+
+    def after(self, edit: Edit) -> "Classifier":
+        """`on` the edited graph, of which the defense looks again only at the edges that the edit touches."""
+        other = self.on(graph := edit.applied_to(self.graph))
+        if self.model.keep is not None:
+            old = self.kept[edit.spares(self.graph)]
+            touched = np.logical_or(*np.isin(graph.edges, edit.cells[:, 0], kind="table"))
+            touched[len(old) :] = True
+            other._kept = np.pad(old, (0, len(touched) - len(old)))
+            other._kept[touched] = kept_edges(self.model.keep, graph.features, graph.edges[:, touched])
         return other
 
     @property
@@ -87,36 +110,36 @@ class Classifier:
 
     @cached_property
     def structure(self) -> Structure:
-        return Structure(self.graph, self.kept, loops=not self.model.tuned or self._tuned.input_loops)
+        return Structure(self.graph, self.kept, not self.model.tuned or self._tuned.input_loops, self.device)
 
     @cached_property
     def projected(self) -> Tensor:
-        """Every node's features after a tuned network's first linear map."""
-        return Sparse.of(self.graph.features).times(self._projection)
+        """Every node's features after a tuned network's first linear map, on the device."""
+        return Sparse.of(self.graph.features, self.device).times(self._projection)
 
     @cached_property
     def log_probs(self) -> Tensor:
         """For every node."""
         if self.model.tuned:
-            return self._tuned.propagate(self.structure.whole(self._hops), self.projected)
+            return self._tuned.propagate(self.structure.whole(self._hops), self.projected).cpu()
         # As a user would call it, since the other routes are checked against this one.
         output = self.called(self.model.network)
-        return log_probabilities(output, self.graph.node_count, classes=max(self.graph.class_count, 2))
+        return log_probabilities(output, self.graph.node_count, classes=max(self.graph.class_count, 2)).cpu()
 
     def everywhere(self) -> Tensor:
         """`log_probs`, without building the dense features if the network can do without."""
         if self.model.tuned:
             return self.log_probs
-        network, cleaned = self.model.network, self.cleaned
-        x, edge_index = Lazy.of(Sparse.of(cleaned.features)), torch.tensor(cleaned.edges)
-        return log_probabilities(network(x, edge_index, **edge_inputs(network, cleaned)), cleaned.node_count)
+        return log_probabilities(self.called(self.model.network, lazily=True), self.graph.node_count).cpu()
 
     @cached_property
     def embeddings(self) -> list[Tensor]:
         """Each layer's output for every node. An edge mask may have a row for each of these layers."""
         if self.model.tuned:
-            return self._tuned.outputs(self.structure.whole(self._hops), self.projected)[: self._hops]
-        return self.called(partial(layer_outputs, self.model.network))
+            outputs = self._tuned.outputs(self.structure.whole(self._hops), self.projected)[: self._hops]
+        else:
+            outputs = self.called(partial(layer_outputs, self.model.network))
+        return [output.cpu() for output in outputs]
 
     def edited(self, nodes: Ints, edits: Sequence[Edit], noise: np.random.Generator | None = None) -> Tensor:
         """Each node's log-probabilities on its own edited copy of the graph.
@@ -124,7 +147,7 @@ class Classifier:
         With `noise`, a random defense draws afresh for each.
         """
         if not self._hops:
-            copies = (self.on(edit.applied_to(self.graph)) for edit in edits)
+            copies = map(self.after, edits)
             return torch.stack([other.everywhere()[node] for node, other in zip(nodes, copies, strict=True)])
         answers = []
         for run in self._runs(nodes):
@@ -133,7 +156,7 @@ class Classifier:
             if noise and self.model.tuned and self._tuned.random:
                 fields.draws = noise.integers(1, 2**62, fields.reach[0])
             answers.append(self._unmasked(fields))
-        return torch.cat(answers)
+        return torch.cat(answers).cpu()
 
     def masked(self, explanations: Sequence[Explanation]) -> Tensor:
         """Each explained node's log-probabilities with its masks on the features and the messages."""
@@ -147,7 +170,7 @@ class Classifier:
             raise ContractError("the model ignores edge masks: it must pass its messages through PyG's layers")
         if isinstance(network := self.model.network, WideNetwork):
             # Each target has a row for every node of the graph.
-            most = max(1, BATCH_ENTRIES // (8 * self.graph.node_count))
+            most = max(1, batch_entries(self.device) // (8 * self.graph.node_count))
             for run in self.structure.batches(nodes, self.model.hops):
                 for part in np.split(nodes[run], range(most, run.stop - run.start, most)):
                     fields = self.structure.fields(part, self.model.hops)
@@ -175,9 +198,13 @@ class Classifier:
         subgraph, whole = self._subgraph(fields), fields.reach[0] > len(batch.targets)
         return Batch(batch.targets, fields, (lambda *masks: subgraph(*masks)[batch.targets]) if whole else subgraph)
 
-    def called(self, function: Callable[..., Any]) -> Any:
-        """With the cleaned graph, as the network is."""
-        x, edge_index = torch.from_numpy(self.graph.features.toarray()), torch.tensor(self.cleaned.edges)
+    def called(self, function: Callable[..., Any], lazily: bool = False) -> Any:
+        """With the cleaned graph, as the network is. A large graph's features stay sparse as long as they can."""
+        if lazily or self.graph.large:
+            x = Lazy.of(Sparse.of(self.graph.features, self.device))
+        else:
+            x = torch.from_numpy(self.graph.features.toarray()).to(self.device)
+        edge_index = torch.tensor(self.cleaned.edges, device=self.device)
         return function(x, edge_index, **edge_inputs(self.model.network, self.cleaned))
 
     @property
@@ -203,10 +230,10 @@ class Classifier:
         return self._tuned.propagate(fields, self._projected(fields)) if self.model.tuned else self._subgraph(fields)()
 
     def _projected(self, fields: Fields) -> Tensor:
-        projected = self.projected.index_select(0, torch.from_numpy(fields.nodes))
+        projected = self.projected.index_select(0, fields.tensor(fields.nodes))
         if fields.edited:
             positions, features = fields.edited
-            projected[positions] = Sparse.of(features).times(self._projection)
+            projected[positions] = Sparse.of(features, self.device).times(self._projection)
         return projected
 
     def _masked_fields(self, fields: Fields, feature_mask: Tensor | None, edge_mask: Tensor) -> Tensor:
@@ -219,7 +246,7 @@ class Classifier:
 
     def _on_whole_graph(self, nodes: Ints) -> Iterator[Batch]:
         for node in nodes.tolist():
-            yield Batch(np.array([node]), self._whole, lambda *masks, node=node: self._everyone(*masks)[[node]])
+            yield Batch(np.array([node]), self._whole, lambda *masks, node=node: self._everyone(*masks)[node, None])
 
     @cached_property
     def _whole(self) -> Fields:

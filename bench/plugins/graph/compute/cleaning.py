@@ -49,7 +49,7 @@ class Cleaned(nn.Module):
         self.keep = keep
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
-        kept = torch.from_numpy(kept_edges(self.keep, sparse_features(x), edge_index.numpy()))
+        kept = torch.from_numpy(kept_edges(self.keep, sparse_features(x), edge_index.cpu().numpy())).to(x.device)
         weights = {"edge_weight": edge_weight[kept]} if edge_weight is not None and takes_weights(self.network) else {}
         with _masks_narrowed(self.network, kept):
             return self.network(x, edge_index[:, kept], **weights)

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 from torch import Tensor
 
+from bench.plugins.graph.compute.device import Device, batch_entries
 from bench.plugins.graph.compute.sparse import Pattern, Sparse
 from bench.plugins.graph.graph import Flags, Graph, Ints, find, row_entries
 
 LOOP = -1
 ADDED = -2
-BATCH_ENTRIES = 600_000
-"""The most non-zero features and edges in a batch of several targets. Each takes about 100 bytes."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,11 @@ class Fields:
     incoming_at_rim: Callable[[], tuple[Ints, Ints, Ints]] | None = None
     draws: Ints | None = None
     """Which noise a random network uses in each field; by default, its first."""
+    device: Device = "cpu"
+    """Where the tensors that are made from them lie."""
+
+    def tensor(self, array: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
 
     @cached_property
     def beyond(self) -> tuple[Ints, Ints, Ints]:
@@ -71,7 +76,7 @@ class Fields:
     @cached_property
     def proper(self) -> Tensor:
         """1 for each slot that is an edge, and 0 for a loop that was added."""
-        return torch.from_numpy(self.edges != LOOP).float()
+        return self.tensor(self.edges != LOOP).float()
 
     @cached_property
     def destinations(self) -> Ints:
@@ -81,7 +86,7 @@ class Fields:
     def layers(self) -> list[Pattern]:
         """Each layer's slots, as a matrix from the nodes it reads to the nodes it writes."""
         return [
-            Pattern(self.starts[: written + 1], self.sources[: self.starts[written]], read)
+            Pattern(self.starts[: written + 1], self.sources[: self.starts[written]], read, self.device)
             for written, read in zip(self.reach[-2::-1], self.reach[:0:-1], strict=True)
         ]
 
@@ -109,7 +114,7 @@ class Fields:
 
     @cached_property
     def features(self) -> Sparse:
-        return Sparse.of(self.feature_rows)
+        return Sparse.of(self.feature_rows, self.device)
 
 
 class Structure:
@@ -118,14 +123,15 @@ class Structure:
     Those stand in place of the input's own loops, unless `loops` keeps the input's as well.
     """
 
-    def __init__(self, graph: Graph, kept: Flags | None = None, loops: bool = False) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, kept: Flags | None = None, loops: bool = False, device: Device = "cpu") -> None:
+        self.graph, self.device = graph, device
         proper = (graph.edges[0] != graph.edges[1]) | loops
         columns = np.flatnonzero(proper if kept is None else proper & kept)
         everyone = np.arange(graph.node_count)
-        destinations = np.concatenate([everyone, graph.edges[1, columns]])
-        order = np.argsort(destinations, kind="stable")
-        self.sources = np.concatenate([everyone, graph.edges[0, columns]])[order]
+        destinations = np.concatenate([everyone, graph.edges[1][columns]])
+        # A stable order, several times quicker than `argsort` finds it.
+        order = np.sort(destinations << 32 | np.arange(len(destinations))) & 0xFFFFFFFF
+        self.sources = np.concatenate([everyone, graph.edges[0][columns]])[order]
         self.edges = np.concatenate([np.full(len(everyone), LOOP), columns])[order]
         self.degrees = np.bincount(destinations)
         self.starts = np.concatenate([[0], np.cumsum(self.degrees)])
@@ -135,17 +141,21 @@ class Structure:
         """The graph itself, with every node as a target."""
         nodes = np.arange(self.graph.node_count)
         reach = [len(nodes)] * (hops + 1)
-        return Fields(self.graph, nodes, nodes * 0, self.degrees, reach, self.starts, self.sources, self.edges)
+        slots = self.starts, self.sources, self.edges
+        return Fields(self.graph, nodes, nodes * 0, self.degrees, reach, *slots, device=self.device)
 
     def has(self, sources: Ints, destinations: Ints) -> Flags:
         return find(self._pair_keys, destinations * self.graph.node_count + sources) >= 0
 
     def batches(self, targets: Ints, hops: int, dense: bool = False) -> Iterator[slice]:
         """Runs of targets whose fields fit a batch. They depend on the data alone, never on free memory."""
+        if len(targets) == 1:
+            yield slice(0, 1)
+            return
         totals = np.cumsum(self._size_bounds(hops, dense)[targets])
-        start = 0
+        start, most = 0, batch_entries(self.device)
         while start < len(targets):
-            allowance = BATCH_ENTRIES + (totals[start - 1] if start else 0)
+            allowance = most + (totals[start - 1] if start else 0)
             stop = max(start + 1, int(np.searchsorted(totals, allowance, side="right")))
             yield slice(start, stop)
             start = stop
@@ -170,7 +180,7 @@ class Structure:
         local = order[np.searchsorted(ordered, np.concatenate(sources))]
         starts = np.cumsum(np.concatenate(counts))
         found = Fields(self.graph, nodes, owners, self.degrees[nodes], reach, starts, local, np.concatenate(edges))
-        found.incoming_at_rim = partial(self._incoming, frontier, changes)
+        found.incoming_at_rim, found.device = partial(self._incoming, frontier, changes), self.device
         if changes:
             for flipped, step in ((changes.added, 1), (changes.removed, -1)):
                 positions = find(ordered, flipped // count)

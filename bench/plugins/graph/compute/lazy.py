@@ -5,6 +5,7 @@ reached, and then done on its narrow output. Any other operation gets the dense 
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -34,7 +35,7 @@ class Lazy(Tensor):
         def times(weights: Tensor | None) -> Tensor:
             return features.dense() if weights is None else features @ weights
 
-        return _lazy(features.pattern.shape, times, on_dense)
+        return _lazy(features.pattern.shape, features.pattern.device, times, on_dense)
 
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
@@ -48,8 +49,8 @@ class Lazy(Tensor):
             return func(*args, **kwargs)
 
 
-def _lazy(shape: tuple[int, ...], times: _Times, on_dense: Callable[[], None]) -> Lazy:
-    made = torch.empty(1).expand(shape).as_subclass(Lazy)
+def _lazy(shape: tuple[int, ...], device: torch.device, times: _Times, on_dense: Callable[[], None]) -> Lazy:
+    made = torch.empty(1, device=device).expand(shape).as_subclass(Lazy)
     made.times, made.dense, made.on_dense = times, None, on_dense
     return made
 
@@ -68,7 +69,7 @@ def _waits(x: object) -> bool:
 
 def _then(x: Lazy, rows: int, step: Callable[[Tensor], Tensor]) -> Lazy:
     times = x.times
-    return _lazy((rows, x.shape[1]), lambda weights: step(times(weights)), x.on_dense)
+    return _lazy((rows, x.shape[1]), x.device, lambda weights: step(times(weights)), x.on_dense)
 
 
 def _linear(x: Any, weight: Any, bias: Tensor | None = None) -> Tensor | None:
@@ -108,14 +109,15 @@ def _add(x: Any, other: Any, **options: Any) -> Tensor | None:
     if options or not (_waits(x) and _waits(other) and x.shape == other.shape):
         return None
     first, second = x.times, other.times
-    return _lazy(x.shape, lambda weights: first(weights) + second(weights), x.on_dense)
+    return _lazy(x.shape, x.device, lambda weights: first(weights) + second(weights), x.on_dense)
 
 
 def _new_zeros(x: Any, *size: Any, **options: Any) -> Tensor | None:
     shape = tuple(size[0]) if len(size) == 1 and not isinstance(size[0], int) else size
     if options or shape[1:] != x.shape[1:]:
-        return torch.zeros(*size, **options)
-    return _lazy(shape, lambda weights: torch.zeros(shape[0], (x if weights is None else weights).shape[1]), x.on_dense)
+        return torch.zeros(*size, **{"device": x.device, **options})
+    zeros = partial(torch.zeros, shape[0], device=x.device)
+    return _lazy(shape, x.device, lambda weights: zeros((x if weights is None else weights).shape[1]), x.on_dense)
 
 
 def _scatter_add(into: Any, dim: int, index: Tensor, source: Any) -> Tensor | None:
@@ -131,7 +133,7 @@ _RULES: dict[Any, Callable[..., Tensor | None]] = {
     functional.linear: _linear,
     functional.dropout: _dropout,
     Tensor.new_zeros: _new_zeros,
-    Tensor.new_ones: lambda _, *size, **options: torch.ones(*size, **options),
+    Tensor.new_ones: lambda x, *size, **options: torch.ones(*size, **{"device": x.device, **options}),
     Tensor.expand_as: lambda x, like: None if isinstance(x, Lazy) else x.expand(like.shape),
     Tensor.scatter_add_: _scatter_add,
     **dict.fromkeys([Tensor.index_select, torch.index_select], _index_select),

@@ -1,13 +1,16 @@
 """A trained network, and which route it can take."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import nn
 from torch_geometric.explain.algorithm.utils import clear_masks
+from torch_geometric.nn import MessagePassing
 
 from bench.plugins.graph.compute.cleaning import Cleaned, EdgeFilter
+from bench.plugins.graph.compute.device import Device, device_of
 from bench.plugins.graph.compute.plain import Locality
 
 
@@ -27,12 +30,21 @@ class Model:
     locality: Locality | None = None
 
     def module(self) -> nn.Module:
-        return self.network if self.keep is None else Cleaned(self.network, self.keep).eval()
+        """On the CPU, as the graph's PyG form is."""
+        network = self.to("cpu").network
+        return network if self.keep is None else Cleaned(network, self.keep).eval()
+
+    def to(self, device: Device) -> "Model":
+        """Itself if it is there, and else a copy."""
+        if device_of(self.network).type == torch.device(device).type:
+            return self
+        return replace(self, network=_copied(self.network, device))
 
 
 def forget_graph(network: nn.Module) -> nn.Module:
     """A layer made with `cached=True` would answer for its first graph, whatever it is shown."""
     for part in network.modules():
+        _restore_masks(type(part))
         if getattr(part, "cached", False) is True:
             part.cached = False  # type: ignore[assignment]
         for name in vars(part):
@@ -41,17 +53,28 @@ def forget_graph(network: nn.Module) -> nn.Module:
     return network
 
 
+def _restore_masks(layer: Any) -> None:
+    """PyG reads masks only in its uncompiled `propagate`, and a subclass of a layer in use may have lost that one."""
+    if hasattr(layer, "_orig_propagate") and layer._orig_propagate.__module__.endswith("_propagate"):
+        layer._orig_propagate = MessagePassing.propagate
+
+
 def private_copy(module: nn.Module) -> tuple[nn.Module, EdgeFilter | None]:
     """A user's network, on the CPU in single precision and without what PyG left on it, and its filter."""
     network, keep = (module.network, module.keep) if type(module) is Cleaned else (module, None)
-    # Results of an earlier forward pass, which layers keep, cannot be copied while they carry gradients.
-    kept = [value for part in network.modules() for value in vars(part).values()]
-    tensors = [item for value in kept for item in (value if isinstance(value, tuple) else [value])]
-    memo = {id(item): item.detach() for item in tensors if isinstance(item, torch.Tensor) and not item.is_leaf}
-    network = copy.deepcopy(network, memo).to("cpu", torch.float32)
+    network = _copied(network, "cpu").to(torch.float32)
     clear_masks(network)
     for part in network.modules():
         part._parameters.pop("_edge_mask", None)
         if hasattr(part, "_loop_mask"):
             part._edge_mask = None  # type: ignore[assignment]
     return network, keep
+
+
+def _copied(network: nn.Module, device: Device) -> nn.Module:
+    # Tensors that layers keep beside their weights are not moved by `to`, and cannot be copied with a gradient.
+    kept = [value for part in network.modules() for value in vars(part).values()]
+    items = [item for value in kept for item in (value if isinstance(value, tuple) else [value])]
+    tensors = [item for item in items if isinstance(item, torch.Tensor) and not isinstance(item, nn.Parameter)]
+    memo = {id(item): item.detach().to(device, copy=True) for item in tensors}
+    return copy.deepcopy(network, memo).to(device)

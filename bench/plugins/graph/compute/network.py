@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch_geometric.nn import MessagePassing
 
+from bench.plugins.graph.compute.device import device_of
 from bench.plugins.graph.compute.fields import Fields, Structure
 from bench.plugins.graph.compute.sparse import Pattern, Sparse
 from bench.plugins.graph.graph import Flags, Graph, sparse_features
@@ -33,7 +34,7 @@ class Overlay(NamedTuple):
     def presence(self, pattern: Pattern) -> Tensor:
         """How far each slot of that layer exists."""
         count = len(pattern.columns)
-        return torch.ones(count) if self.edge_weight is None else self.edge_weight[:count]
+        return torch.ones(count, device=pattern.device) if self.edge_weight is None else self.edge_weight[:count]
 
     def masked(self, matrix: Sparse, depth: int) -> Sparse:
         """That layer's propagation matrix under the edge mask."""
@@ -85,8 +86,8 @@ class FieldsOnly(FieldNetwork):
     def inputs(
         self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None
     ) -> tuple[Fields, Tensor, Overlay]:
-        graph = Graph(csr_array(tuple(x.shape), dtype=np.float32), edge_index.numpy(), np.zeros(len(x), np.int64))
-        fields = Structure(graph, loops=self.input_loops).whole(self.hops)
+        graph = Graph(csr_array(tuple(x.shape), dtype=np.float32), edge_index.cpu().numpy(), np.zeros(len(x), np.int64))
+        fields = Structure(graph, loops=self.input_loops, device=x.device).whole(self.hops)
         taps = cast(list[MaskTap], self.taps)
         mask = torch.stack([tap.mask(edge_index, len(x)) for tap in taps]) if taps[0].explain else None
         on_slots = (None if values is None else by_slot(fields, values) for values in (mask, edge_weight))
@@ -105,7 +106,8 @@ class MaskTap(MessagePassing):
     """Sends a 1 along every edge, and so reads the mask that a PyG explainer lays on messages."""
 
     def mask(self, edge_index: Tensor, nodes: int) -> Tensor:
-        return self.propagate(edge_index, size=(nodes, nodes), ones=torch.ones(edge_index.shape[1], 1))[:, 0]
+        ones = torch.ones(edge_index.shape[1], 1, device=edge_index.device)
+        return self.propagate(edge_index, size=(nodes, nodes), ones=ones)[:, 0]
 
     def message(self, ones: Tensor) -> Tensor:
         return ones
@@ -116,7 +118,7 @@ class MaskTap(MessagePassing):
 
 def by_slot(fields: Fields, values: Tensor) -> Tensor:
     """From a value for each edge of the graph to one for each slot of unedited fields, where a loop has 1."""
-    return nn.functional.pad(values, (0, 1), value=1.0)[..., torch.from_numpy(fields.edges)]
+    return nn.functional.pad(values, (0, 1), value=1.0)[..., fields.tensor(fields.edges)]
 
 
 def takes_weights(network: nn.Module) -> bool:
@@ -125,13 +127,15 @@ def takes_weights(network: nn.Module) -> bool:
 
 def edge_inputs(network: nn.Module, graph: Graph) -> dict[str, Tensor]:
     """What the network is called with beside `x` and `edge_index`."""
-    return {"edge_weight": torch.tensor(graph.weights)} if graph.weights is not None and takes_weights(network) else {}
+    if graph.weights is None or not takes_weights(network):
+        return {}
+    return {"edge_weight": torch.tensor(graph.weights, device=device_of(network))}
 
 
 def runs_on_fields(network: nn.Module, given: Graph) -> bool:
     """Whether `propagate` agrees with `forward`, which a subclass, a hook or a swapped layer may have changed.
 
-    Fields know nothing of the graph's own edge weights.
+    Fields know nothing of the graph's own edge weights. The network must be on the CPU.
     """
     if not isinstance(network, FieldNetwork) or edge_inputs(network, given):
         return False

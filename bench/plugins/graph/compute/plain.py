@@ -11,10 +11,11 @@ from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 from torch_geometric.nn import MessagePassing
 
 from bench.core.errors import ContractError, NotApplicable
+from bench.plugins.graph.compute.device import device_of
 from bench.plugins.graph.compute.fields import ADDED, LOOP, Fields, Structure
 from bench.plugins.graph.compute.lazy import Lazy
 from bench.plugins.graph.compute.network import FieldNetwork, FieldsOnly, edge_inputs, in_mode, takes_weights
-from bench.plugins.graph.graph import Floats, Graph, Ints, find, sparse_features
+from bench.plugins.graph.graph import Floats, Graph, Ints, sparse_features
 
 MAX_HOPS = 4
 _PROBE_NODES = 32
@@ -44,20 +45,20 @@ class Subgraph:
     def __init__(self, network: nn.Module, fields: Fields, degrees: bool = False) -> None:
         self.dense = False
         self._network, self._fields = network, fields
-        self._slots = torch.from_numpy(np.flatnonzero(fields.edges != LOOP))
+        self._slots = fields.tensor(np.flatnonzero(fields.edges != LOOP))
         padded, far, columns = fields.beyond if degrees else [fields.nodes[:0]] * 3
         padded, far, columns = (part[columns != LOOP] for part in (padded, far, columns))
         edges = np.stack([fields.sources, fields.destinations])[:, fields.edges != LOOP]
         # An input loop stays a loop, since layers that add their own do not count it.
         senders = np.where(far == fields.nodes[padded], padded, len(fields.nodes))
-        self._edge_index = torch.from_numpy(np.hstack([edges, [senders, padded]]))
+        self._edge_index = fields.tensor(np.hstack([edges, [senders, padded]]))
         self._padding = len(padded)
         self._features = fields.features.with_empty_row() if len(padded) else fields.features
         self._inputs = {}
         if fields.graph.weights is not None and takes_weights(network):
             ends = np.hstack([fields.nodes[edges], [far, fields.nodes[padded]]])
             columns = np.concatenate([fields.edges[fields.edges != LOOP], columns])
-            self._inputs["edge_weight"] = torch.from_numpy(_weights(fields.graph, columns, ends))
+            self._inputs["edge_weight"] = fields.tensor(_weights(fields.graph, columns, ends))
 
     def __call__(self, feature_mask: Tensor | None = None, edge_mask: Tensor | None = None) -> Tensor:
         """The log-probabilities of the fields' targets."""
@@ -83,10 +84,10 @@ class Subgraph:
 def _weights(graph: Graph, columns: Ints, ends: Ints) -> Floats:
     """An added edge weighs 1, unless it is one of the graph's own that a filter now lets through."""
     if (added := columns == ADDED).any():
-        keys, wanted = (pair[0] * graph.node_count + pair[1] for pair in (graph.edges, ends[:, added]))
-        order = np.argsort(keys)
-        columns[added] = np.append(order, -1)[find(keys[order], wanted)]
-    return np.append(graph.weights, np.float32(1))[columns]  # type: ignore[arg-type]
+        columns[added] = graph.columns_of(ends[:, added])
+    weights = np.ones(len(columns), np.float32)
+    weights[columns >= 0] = graph.weights[columns[columns >= 0]]  # type: ignore[index]
+    return weights
 
 
 def message_layers(network: nn.Module) -> list[nn.Module]:
@@ -97,7 +98,7 @@ def layer_outputs(network: nn.Module, x: Tensor, edge_index: Tensor, **inputs: T
     """The last output of each of its layers that pass messages. One that is never called gives no columns."""
     if isinstance(network, FieldsOnly):
         return network.outputs(*network.inputs(x, edge_index, **inputs))[: network.hops]
-    found = dict.fromkeys(message_layers(network), torch.empty(len(x), 0))
+    found = dict.fromkeys(message_layers(network), torch.empty(len(x), 0, device=x.device))
 
     def keep(layer: nn.Module, _: object, output: Tensor | tuple[Tensor, ...]) -> None:
         found[layer] = (output[0] if isinstance(output, tuple) else output).clone()
@@ -121,7 +122,7 @@ def log_probabilities(output: object, nodes: int, first: int | None = None, clas
 
 
 def agrees(found: Tensor, expected: Tensor) -> bool:
-    return found.shape == expected.shape and torch.allclose(found, expected, rtol=1e-4, atol=1e-4)
+    return found.shape == expected.shape and torch.allclose(found.cpu(), expected.cpu(), rtol=1e-4, atol=1e-4)
 
 
 def locality(network: nn.Module, graph: Graph, expected: Tensor) -> Locality | None:
@@ -131,11 +132,12 @@ def locality(network: nn.Module, graph: Graph, expected: Tensor) -> Locality | N
     the chain and of the graph then show whether anything else reaches further, such as a degree.
     """
     nodes = np.random.default_rng(0).permutation(graph.node_count)[:_PROBE_NODES]
+    device = device_of(network)
     try:
         chain, on_chain, reach = _probe_chain(network, graph)
         probes = [
-            (Structure(chain, loops=True), np.arange(_GROUP), on_chain),
-            (Structure(graph, loops=True), nodes, expected),
+            (Structure(chain, loops=True, device=device), np.arange(_GROUP), on_chain),
+            (Structure(graph, loops=True, device=device), nodes, expected),
         ]
         for hops, degrees in product(range(reach, MAX_HOPS + 1), (False, True)):
             found: Locality | None = Locality(hops, degrees, dense=False)
@@ -180,6 +182,7 @@ def _probe_chain(network: nn.Module, like: Graph) -> tuple[Graph, Tensor, int]:
     x = (x * (x < 0.5)).requires_grad_()
     weights = None if like.weights is None else np.linspace(0.5, 1.5, edges.shape[1], dtype=np.float32)
     chain = Graph(sparse_features(x), edges.numpy(), group.numpy(), weights=weights)
-    output = network(x, edges, **edge_inputs(network, chain))
+    device = device_of(network)
+    output = network(x.to(device), edges.to(device), **edge_inputs(network, chain)).cpu()
     (gradient,) = torch.autograd.grad(output[:_GROUP].square().sum(), x)
     return chain, log_probabilities(output.detach(), len(x)), max([1, *group[gradient.any(dim=1)].tolist()])

@@ -46,12 +46,16 @@ def relax(classifier: Classifier, node: int) -> Relaxed:
         old = classifier.cleaned.edges
         edges = np.hstack([old, np.stack(np.divmod(changes.added, graph.node_count))[::-1]])
         added = np.arange(edges.shape[1]) >= old.shape[1]
-        weighted = _plain(classifier, torch.from_numpy(edges), node)
+        weighted = _plain(classifier, torch.from_numpy(edges).to(classifier.device), node)
     slots = np.flatnonzero((edges[0] == node) != (edges[1] == node))
     partners, which = np.unique(edges[:, slots].sum(axis=0) - node, return_inverse=True)
     signs = torch.from_numpy(np.where(added[slots], 1, -1)).float()
     clean, at, of = torch.from_numpy(~added).float(), torch.from_numpy(slots), torch.from_numpy(which)
-    return Relaxed(partners, lambda flips: weighted(clean.index_add(0, at, signs * flips.index_select(0, of))))
+
+    def log_probs(flips: Tensor) -> Tensor:
+        return weighted(clean.index_add(0, at, signs * flips.index_select(0, of)).to(classifier.device)).cpu()
+
+    return Relaxed(partners, log_probs)
 
 
 def _tuned(classifier: Classifier, fields: Fields) -> Callable[[Tensor], Tensor]:
@@ -61,11 +65,11 @@ def _tuned(classifier: Classifier, fields: Fields) -> Callable[[Tensor], Tensor]
 
 def _plain(classifier: Classifier, edge_index: Tensor, node: int) -> Callable[[Tensor], Tensor]:
     """On the whole graph. A network whose output is random is averaged over fresh draws."""
-    network, features = classifier.model.network, Sparse.of(classifier.graph.features)
-    probe = torch.ones(edge_index.shape[1], requires_grad=True)
-    own = torch.ones(edge_index.shape[1])
+    network, features = classifier.model.network, Sparse.of(classifier.graph.features, classifier.device)
+    own = torch.ones(edge_index.shape[1], device=classifier.device)
+    probe = own.clone().requires_grad_()
     if (given := classifier.cleaned.weights) is not None:
-        own[: len(given)] = torch.from_numpy(given)
+        own[: len(given)] = torch.from_numpy(given).to(classifier.device)
 
     def once(weights: Tensor) -> Tensor:
         return network(Lazy.of(features), edge_index, edge_weight=own * weights)[node].log_softmax(dim=0)

@@ -25,7 +25,7 @@ def without_edges(classifier: Classifier, nodes: Ints, removals: Sequence[Ints])
         askers[edit.remove.tobytes()].append(position)
     answers = torch.empty(len(nodes), classifier.log_probs.shape[1])
     for same in askers.values():
-        answers[same] = classifier.on(edits[same[0]].applied_to(graph)).everywhere()[nodes[same]]
+        answers[same] = classifier.after(edits[same[0]]).everywhere()[nodes[same]]
     return answers
 
 

@@ -14,16 +14,23 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from torch import Tensor
 
+from bench.plugins.graph.compute.device import Device
+from bench.plugins.graph.graph import check_dense
+
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta state")
 
 
 class Pattern:
     """Where a matrix's entries lie, in compressed rows."""
 
-    def __init__(self, starts: NDArray[Any], columns: NDArray[Any], width: int) -> None:
-        self.starts = torch.from_numpy(starts.astype(np.int32, copy=False))
-        self.columns = torch.from_numpy(columns.astype(np.int32, copy=False))
+    def __init__(self, starts: NDArray[Any], columns: NDArray[Any], width: int, device: Device = "cpu") -> None:
+        self.starts = torch.from_numpy(starts.astype(np.int32, copy=False)).to(device)
+        self.columns = torch.from_numpy(columns.astype(np.int32, copy=False)).to(device)
         self.shape = (len(starts) - 1, width)
+
+    @property
+    def device(self) -> torch.device:
+        return self.starts.device
 
     @cached_property
     def rows(self) -> Tensor:
@@ -36,8 +43,9 @@ class Pattern:
     def transposed(self) -> tuple["Pattern", Tensor]:
         """The transpose's pattern, and the order of the values in it."""
         numbered = np.arange(len(self.columns), dtype=np.int32)
-        flipped = csr_array((numbered, self.columns.numpy(), self.starts.numpy()), self.shape).tocsc()
-        return Pattern(flipped.indptr, flipped.indices, self.shape[0]), torch.from_numpy(flipped.data)
+        flipped = csr_array((numbered, self.columns.cpu().numpy(), self.starts.cpu().numpy()), self.shape).tocsc()
+        order = torch.from_numpy(flipped.data).to(self.device)
+        return Pattern(flipped.indptr, flipped.indices, self.shape[0], self.device), order
 
 
 @dataclass(eq=False)
@@ -46,18 +54,23 @@ class Sparse:
     values: Tensor
 
     @classmethod
-    def of(cls, matrix: csr_array) -> "Sparse":
-        return cls(Pattern(matrix.indptr, matrix.indices, matrix.shape[1]), torch.from_numpy(matrix.data))
+    def of(cls, matrix: csr_array, device: Device = "cpu") -> "Sparse":
+        pattern = Pattern(matrix.indptr, matrix.indices, matrix.shape[1], device)
+        return cls(pattern, torch.from_numpy(matrix.data).to(device))
 
     def scaled(self, factors: Tensor) -> "Sparse":
         return Sparse(self.pattern, self.values * factors)
 
     def dense(self) -> Tensor:
-        return torch.zeros(self.pattern.shape).index_put((self.pattern.rows, self.pattern.columns), self.values)
+        check_dense(self.pattern.shape)
+        return self.values.new_zeros(self.pattern.shape).index_put(
+            (self.pattern.rows, self.pattern.columns), self.values
+        )
 
     def with_empty_row(self) -> "Sparse":
-        starts, columns = self.pattern.starts.numpy(), self.pattern.columns.numpy()
-        return Sparse(Pattern(np.append(starts, starts[-1]), columns, self.pattern.shape[1]), self.values)
+        starts, columns = self.pattern.starts.cpu().numpy(), self.pattern.columns.cpu().numpy()
+        longer = Pattern(np.append(starts, starts[-1]), columns, self.pattern.shape[1], self.pattern.device)
+        return Sparse(longer, self.values)
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         if not (self.values.requires_grad or dense.requires_grad):
@@ -98,9 +111,10 @@ class _Product(torch.autograd.Function):
 
 def dots(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
     """`left[row] · right[column]` for each entry of the pattern."""
-    values = torch.zeros(len(pattern.columns))
+    values = left.new_zeros(len(pattern.columns))
     if len(values):
-        out = torch.sparse_csr_tensor(pattern.starts, pattern.columns, values, pattern.shape, check_invariants=False)
+        parts = pattern.starts, pattern.columns, values, pattern.shape
+        out = torch.sparse_csr_tensor(*parts, device=values.device, check_invariants=False)
         values = torch.sparse.sampled_addmm(out, left, right.T, beta=0, out=out).values()
     return values
 

@@ -37,10 +37,10 @@ def attacked(training: Training, budget: float) -> tuple[Training, Tensor]:
     drawn = drawn[np.unique(drawn[:, 0] * graph.node_count + drawn[:, 1], return_index=True)[1]]
     drawn = drawn[(drawn[:, 0] != drawn[:, 1]) & ~graph.linked(drawn)]
     wider = training.on(graph.with_edges(np.ones(own, bool), both_ways(drawn).T))
-    exists = torch.arange(wider.graph.edges.shape[1]) < own
+    exists = torch.arange(wider.graph.edges.shape[1], device=training.device) < own
     presence = torch.where(exists, 1.0, FAINT).requires_grad_()
     (gradient,) = torch.autograd.grad(wider.loss(presence=presence), presence)
     pairs, pair = wider.graph.undirected_pairs(np.arange(len(exists)))
-    harm = np.bincount(pair, torch.where(exists, -gradient, gradient).numpy()) * (pairs[:, 0] != pairs[:, 1])
+    harm = np.bincount(pair, torch.where(exists, -gradient, gradient).cpu().numpy()) * (pairs[:, 0] != pairs[:, 1])
     flips = np.argsort(-harm, kind="stable")[: min(round(budget * own / 2), np.count_nonzero(harm > 0))]
-    return wider, (exists ^ torch.from_numpy(np.isin(pair, flips))).float()
+    return wider, (exists ^ torch.from_numpy(np.isin(pair, flips)).to(training.device)).float()

@@ -38,7 +38,7 @@ class LowRankGCN(WideNetwork):
         self.rank = rank
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
-        weights = torch.ones(edge_index.shape[1]) if edge_weight is None else edge_weight
+        weights = torch.ones(edge_index.shape[1], device=x.device) if edge_weight is None else edge_weight
         graph = self._approximated(edge_index, weights, len(x))
         scale = graph.scale(weights)
         for depth, layer in enumerate(self.layers):
@@ -47,16 +47,16 @@ class LowRankGCN(WideNetwork):
 
     def masking(self, graph: Graph, fields: Fields) -> Callable[[Tensor | None, Tensor], Tensor]:
         """A mask adds a sparse Δ to A. That adds ΔP + PΔ − PΔP to the approximation, which needs no pass over A."""
-        weights = torch.ones(graph.edges.shape[1]) if graph.weights is None else torch.from_numpy(graph.weights)
+        weights = fields.tensor(np.ones(graph.edges.shape[1], np.float32) if graph.weights is None else graph.weights)
         low = self._approximated(torch.from_numpy(graph.edges), weights, graph.node_count)
         scale, basis, core = low.scale(weights), low.basis, low.basis.T @ low.times(weights, low.basis)
-        nodes, owners, pattern = torch.from_numpy(fields.nodes), torch.from_numpy(fields.owners), fields.layers[0]
+        nodes, owners, pattern = fields.tensor(fields.nodes), fields.tensor(fields.owners), fields.layers[0]
         count, inner, layers = fields.reach[0], pattern.shape[0], cast(list[_Convolution], self.layers)
         # Every target has its own copy of each node's row, and these are the fields' among them.
         rows, own_basis = nodes * count + owners, basis[nodes]
-        on_slots = fields.proper if graph.weights is None else by_slot(fields, torch.tensor(fields.graph.weights))
+        on_slots = fields.proper if (given := fields.graph.weights) is None else by_slot(fields, fields.tensor(given))
         projection = layers[0].lin.weight.T
-        unmasked = (scale * (Sparse.of(graph.features) @ projection)).repeat_interleave(count, dim=0)
+        unmasked = (scale * (Sparse.of(graph.features, fields.device) @ projection)).repeat_interleave(count, dim=0)
 
         def spread(scaled: Tensor, change: Sparse) -> Tensor:
             side_by_side = scaled.view(len(basis), -1)
@@ -80,32 +80,34 @@ class LowRankGCN(WideNetwork):
         return forward
 
     def _approximated(self, edge_index: Tensor, weights: Tensor, nodes: int) -> "_LowRank":
-        return _LowRank.of(edge_index.numpy().tobytes(), weights.detach().numpy().tobytes(), nodes, self.rank)
+        edges, values = (part.numpy(force=True).tobytes() for part in (edge_index, weights))
+        return _LowRank.of(edges, values, nodes, self.rank, weights.device)
 
 
 class _LowRank:
-    def __init__(self, edges: bytes, weights: bytes, nodes: int, rank: int) -> None:
+    def __init__(self, edges: bytes, weights: bytes, nodes: int, rank: int, device: torch.device) -> None:
         sources, destinations = np.frombuffer(edges, np.int64).reshape(2, -1)
         matrix = csr_array((np.frombuffer(weights, np.float32), (destinations, sources)), (nodes, nodes), np.float64)
         if (matrix != matrix.T).nnz:
             raise NotApplicable("it needs an undirected graph")
         if rank < nodes and matrix.count_nonzero():
             start = np.random.default_rng(0).standard_normal(nodes)
-            self.basis = torch.from_numpy(eigsh(matrix, rank, v0=start, tol=1e-7, rng=0)[1]).float().contiguous()
+            basis = torch.from_numpy(eigsh(matrix, rank, v0=start, tol=1e-7, rng=0)[1]).float().contiguous()
         else:
-            self.basis = torch.eye(nodes, min(rank, nodes))
+            basis = torch.eye(nodes, min(rank, nodes))
         order = np.argsort(destinations, kind="stable")
-        self._pattern = Pattern(np.searchsorted(destinations[order], np.arange(nodes + 1)), sources[order], nodes)
-        self._order = torch.from_numpy(order)
+        starts = np.searchsorted(destinations[order], np.arange(nodes + 1))
+        self._pattern = Pattern(starts, sources[order], nodes, device)
+        self.basis, self._order = basis.to(device), torch.from_numpy(order).to(device)
 
     @staticmethod
     @lru_cache(maxsize=4)
-    def of(edges: bytes, weights: bytes, nodes: int, rank: int) -> "_LowRank":
-        return _LowRank(edges, weights, nodes, rank)
+    def of(edges: bytes, weights: bytes, nodes: int, rank: int, device: torch.device) -> "_LowRank":
+        return _LowRank(edges, weights, nodes, rank, device)
 
     def scale(self, weights: Tensor) -> Tensor:
         """A column of 1 / √degree, the loop included."""
-        return (1 + self.times(weights, torch.ones(len(self.basis), 1))).clamp(min=_LEAST_DEGREE).rsqrt()
+        return (1 + self.times(weights, self.basis.new_ones(len(self.basis), 1))).clamp(min=_LEAST_DEGREE).rsqrt()
 
     def times(self, weights: Tensor, rows: Tensor) -> Tensor:
         matrix, basis = Sparse(self._pattern, weights.index_select(0, self._order)), self.basis

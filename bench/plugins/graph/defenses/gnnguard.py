@@ -12,7 +12,7 @@ from torch.nn.functional import normalize
 
 from bench.core.errors import NotApplicable
 from bench.plugins.graph.compute.cleaning import edge_chunks
-from bench.plugins.graph.compute.fields import LOOP, Fields
+from bench.plugins.graph.compute.fields import Fields
 from bench.plugins.graph.compute.network import PLAIN, Overlay
 from bench.plugins.graph.compute.sparse import Pattern, Sparse, dots
 from bench.plugins.graph.graph import Flags
@@ -63,14 +63,14 @@ class GuardedGCN(GCN):
         return x.log_softmax(dim=1)
 
     def pruned(self, fields: Fields) -> Flags:
-        return (self.slot_weights(fields, 0, torch.empty(0), PLAIN, None).values == 0).numpy()
+        return (self.slot_weights(fields, 0, torch.empty(0), PLAIN, None).values == 0).cpu().numpy()
 
     def slot_weights(
         self, fields: Fields, depth: int, hidden: Tensor, overlay: Overlay, previous: Sparse | None
     ) -> Sparse:
         pattern = fields.layers[depth]
         count, slots = pattern.shape[0], len(pattern.columns)
-        present = torch.from_numpy(fields.edges[:slots] != LOOP).float()
+        present = fields.proper[:slots]
         if not depth:
             cosines = _feature_cosines(fields, overlay.features)
         elif overlay.edge_weight is None:
@@ -91,8 +91,8 @@ class GuardedGCN(GCN):
         """Of edges and of loops: a node with n neighbours left keeps 1/(n+1), and they share the rest."""
         left = present * (cosines >= max(self.threshold, _TINY))
         similarity = cosines * left
-        total = torch.zeros(count).index_add(0, destinations, similarity)
-        own = 1 / torch.ones(count).index_add(0, destinations, left)
+        total = torch.zeros(count, device=left.device).index_add(0, destinations, similarity)
+        own = 1 / torch.ones(count, device=left.device).index_add(0, destinations, left)
         return similarity * ((1 - own) / total.clamp(min=_TINY)).index_select(0, destinations), own
 
     def _remember(self, weights: Tensor, previous: Tensor | None) -> Tensor:
@@ -107,7 +107,7 @@ def _feature_cosines(fields: Fields, masked: Sparse | None) -> Tensor:
         fields.memo["pairs"] = list(_shared_entries(fields))
     features = masked or fields.features
     values, pattern = features.values.detach(), features.pattern
-    squares = Sparse(pattern, values.square()).times(torch.ones(pattern.shape[1], 1))
+    squares = Sparse(pattern, values.square()).times(values.new_ones(pattern.shape[1], 1))
     scale = 1 / squares[:, 0].sqrt().clamp(min=_TINY)
     products = [
         Sparse(left, values.index_select(0, right)).times(values[:, None])[:, 0]
@@ -129,4 +129,4 @@ def _shared_entries(fields: Fields) -> Iterator[tuple[Pattern, Tensor]]:
         sources, destinations = fields.sources[chunk], fields.destinations[chunk]
         left = numbered[sources].multiply(marked[destinations])
         right = marked[sources].multiply(numbered[destinations])
-        yield Pattern(left.indptr, left.data - 1, rows.nnz), torch.from_numpy(right.data - 1)
+        yield Pattern(left.indptr, left.data - 1, rows.nnz, fields.device), fields.tensor(right.data - 1)

@@ -94,8 +94,8 @@ class Smoothed(FieldsOnly):
         reach = np.searchsorted(nodes, fields.reach).tolist()
         starts = np.searchsorted(number[written[used]], np.arange(reach[-2] + 1))
         parts = fields.nodes[nodes], fields.owners[nodes], degrees[alive], reach, starts, number[read[used]]
-        thin = Fields(fields.graph, *parts, fields.edges[slots[used]])
-        return Thinned(thin, torch.from_numpy(nodes), torch.from_numpy(slots[used]))
+        thin = Fields(fields.graph, *parts, fields.edges[slots[used]], device=fields.device)
+        return Thinned(thin, fields.tensor(nodes), fields.tensor(slots[used]))
 
 
 def _reaching(count: int, targets: int, sources: Ints, destinations: Ints, hops: int) -> Flags:

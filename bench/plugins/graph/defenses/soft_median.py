@@ -54,10 +54,13 @@ class SoftMedianGCN(FieldsOnly):
 
 def median_slots(matrix: Sparse, messages: Tensor) -> Tensor:
     """For each row and dimension, the slot of the lowest message that has half of the row's weight at or below it."""
-    bits = np.ascontiguousarray(messages.detach().numpy().T).view(np.int32)
+    bits = messages.detach().T.contiguous().view(torch.int32)
     # Whole numbers that order as (row, value) do, so that one sort serves all rows.
-    order = np.argsort((matrix.pattern.rows.numpy() << 32) + (bits ^ ((bits >> 31) & 0x7FFFFFFF)), axis=1)
-    weights = matrix.values.detach().numpy().astype(np.float64)
-    bounds = np.append(0, weights.cumsum())[matrix.pattern.starts.numpy()]
-    halves = bounds[:-1] + np.diff(bounds) * (0.5 - _TIE)
-    return torch.from_numpy(np.stack([own[weights[own].cumsum().searchsorted(halves)] for own in order], axis=1))
+    keys = (matrix.pattern.rows << 32) + (bits ^ ((bits >> 31) & 0x7FFFFFFF))
+    # NumPy sorts several times quicker than torch does on the CPU.
+    order = torch.from_numpy(np.argsort(keys.numpy())) if keys.is_cpu else keys.argsort()
+    weights = matrix.values.detach().double()
+    bounds = nn.functional.pad(weights.cumsum(0), (1, 0)).index_select(0, matrix.pattern.starts)
+    halves = (bounds[:-1] + bounds.diff() * (0.5 - _TIE)).repeat(len(order), 1)
+    below = weights.expand_as(order).gather(1, order).cumsum_(1)
+    return order.gather(1, torch.searchsorted(below, halves)).T.contiguous()

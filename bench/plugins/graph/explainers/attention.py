@@ -18,11 +18,9 @@ def attention(classifier: Classifier, nodes: Ints, seed: int) -> list[Explanatio
 
     Coefficients are matched to edges by their ends. PyG goes by position, which a loop in the input shifts.
     """
-    on_edges = _coefficients(classifier)
+    on_edges = np.append(_coefficients(classifier), np.float32(0))
     return [
-        found
-        for batch in classifier.batches(nodes)
-        for found in batch.edge_explanations(np.append(on_edges, np.float32(0))[batch.fields.edges])
+        found for batch in classifier.batches(nodes) for found in batch.edge_explanations(on_edges[batch.fields.edges])
     ]
 
 
@@ -33,12 +31,12 @@ def _coefficients(classifier: Classifier) -> Floats:
     layers = []
 
     def remember(layer: MessagePassing, inputs: tuple[Any, ...]) -> None:
-        shown[layer] = inputs[0]
+        shown[layer] = inputs[0].cpu()
 
     def collect(layer: MessagePassing, inputs: tuple[dict[str, Any]], _: Tensor) -> None:
         if (alpha := inputs[0].get("alpha", getattr(layer, "_alpha", None))) is not None:
             keys, wanted = (ends[0] * graph.node_count + ends[1] for ends in (shown[layer].numpy(), graph.edges))
-            layers.append(lookup(keys, (alpha.amax(dim=1) if alpha.dim() > 1 else alpha).numpy(), wanted))
+            layers.append(lookup(keys, (alpha.amax(dim=1) if alpha.dim() > 1 else alpha).cpu().numpy(), wanted))
 
     with ExitStack() as hooks:
         for layer in network.modules():

@@ -47,7 +47,7 @@ def gnnexplainer(
 
 
 def initial_logits(batch: Batch, seed: int) -> Tensor:
-    logits = torch.special.ndtri(torch.from_numpy(batch.noise(seed)))
+    logits = torch.special.ndtri(batch.fields.tensor(batch.noise(seed)))
     logits[: batch.sizes[0]] *= _FEATURE_SPREAD
     logits[batch.sizes[0] :] *= math.sqrt(2 / batch.fields.graph.node_count)
     return logits
@@ -77,13 +77,13 @@ def learn_masks(batch: Batch, start: Tensor, epochs: int, lr: float, penalties: 
     penalty = _penalty_weights(batch, support, penalties)
     for _ in range(epochs - 1):
         step(penalty)
-    return (logits.sigmoid() * support).numpy()
+    return (logits.sigmoid() * support).cpu().numpy()
 
 
 def _penalty_weights(batch: Batch, support: Tensor, penalties: Penalties) -> tuple[Tensor, Tensor]:
     """Each entry's weight in its target's size and entropy penalties."""
     sizes, entropies = [], []
-    kinds = zip(torch.from_numpy(batch.owners).split(batch.sizes), support.split(batch.sizes), strict=True)
+    kinds = zip(batch.fields.tensor(batch.owners).split(batch.sizes), support.split(batch.sizes), strict=True)
     for on_edges, (owners, counted) in enumerate(kinds):
         share = counted / torch.bincount(owners[counted], minlength=len(batch.targets)).clamp(min=1)[owners]
         sizes.append(penalties.edge_size * counted if on_edges else penalties.feature_size * share)

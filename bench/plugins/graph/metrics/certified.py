@@ -52,7 +52,7 @@ def votes(classifier: Classifier, network: Smoothed, nodes: Ints, draws: int) ->
         for start in range(0, draws, _AT_ONCE):
             copies = min(_AT_ONCE, draws - start)
             log_probs = network.sampled(network.thinned(fields, network.seed + start, copies), projected)
-            drawn = torch.multinomial(log_probs.exp(), 1).reshape(-1, copies).numpy()
+            drawn = torch.multinomial(log_probs.exp().cpu(), 1).reshape(-1, copies).numpy()
             hits[run] += (drawn == labels[:, None]).sum(axis=1)
     return hits
 

@@ -3,7 +3,6 @@
 from itertools import pairwise
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 from torch_geometric.nn import GCNConv
 
@@ -51,13 +50,13 @@ def normalised(fields: Fields, depth: int, overlay: Overlay, previous: Sparse | 
     if overlay.edge_weight is None:
         if "gcn" not in fields.memo:
             scale = fields.degrees.astype(np.float32) ** -0.5
-            weights = torch.from_numpy(scale[fields.sources] * scale[fields.destinations])
+            weights = fields.tensor(scale[fields.sources] * scale[fields.destinations])
             fields.memo["gcn"] = [Sparse(layer, weights[: len(layer.columns)]) for layer in fields.layers]
         return fields.memo["gcn"][depth]
     if previous:
         return Sparse(pattern, previous.values[: len(pattern.columns)])
-    sources, weights = torch.from_numpy(fields.sources), overlay.edge_weight
-    scales = torch.from_numpy(fields.degrees).float().index_add(0, pattern.rows, weights - 1).rsqrt()
+    sources, weights = fields.tensor(fields.sources), overlay.edge_weight
+    scales = fields.tensor(fields.degrees).float().index_add(0, pattern.rows, weights - 1).rsqrt()
     return Sparse(pattern, weights * scales.index_select(0, sources) * scales.index_select(0, pattern.rows))
 
 

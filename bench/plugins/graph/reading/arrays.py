@@ -106,7 +106,7 @@ class Arrays:
         array = self._numbers(name)
         if array.ndim not in (1, 2):
             raise self._error(f"{name} has the shape {array.shape}, not nodes × features")
-        check_size(self._origin, array.shape[0], array.shape[-1] if array.ndim == 2 else 1)
+        check_size(self._origin, array.shape[0], array.shape[-1] if array.ndim == 2 else 1, issparse(array))
         return (
             csr_array(array) if issparse(array) else np.ascontiguousarray(array[:, None] if array.ndim == 1 else array)
         )

@@ -1,22 +1,21 @@
 """The handling that every format shares: direction, repeats, weights, and a graph without features."""
 
-import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array, eye_array, issparse
 from torch_geometric.data import Data
 
 from bench.core.errors import UsageError
-from bench.plugins.graph.graph import UNLABELLED, Flags, Ints, Names
+from bench.plugins.graph.graph import MAX_CELLS, UNLABELLED, Flags, Ints, Names, sparse_tensor
 from bench.plugins.graph.reading.options import Options
 
 MAX_NODES = 10_000_000
-MAX_CELLS = 1_000_000_000
-"""Of nodes × features, which some models and explainers hold densely."""
+MAX_SPARSE_FEATURES = 1_000_000
+"""Up to this many, sparse features may have any number of cells."""
 MAX_CLASSES = 1_000
 MAX_IDENTITY = 5_000
 SPLIT_MASKS = ("train_mask", "val_mask", "test_mask")
@@ -40,24 +39,25 @@ class Parts:
     notes: dict[str, Any] = field(default_factory=dict)
 
 
-def check_size(origin: object, nodes: int, features: int = 0) -> None:
+def check_size(origin: object, nodes: int, features: int = 0, sparse: bool = False) -> None:
     if not 0 < nodes <= MAX_NODES:
         raise UsageError(f"{origin}: it has {nodes:,} nodes, and a graph may have from 1 to {MAX_NODES:,}")
-    if nodes * features > MAX_CELLS:
+    if nodes * features > MAX_CELLS and not (sparse and features <= MAX_SPARSE_FEATURES):
         raise UsageError(f"{origin}: {nodes:,} nodes × {features:,} features are past the limit of {MAX_CELLS:,} cells")
 
 
 def assemble(parts: Parts, options: Options) -> Data:
     """`reading` on the result holds what `bench data show` adds about the source."""
     count, notes = parts.node_count, dict(parts.notes)
-    check_size(parts.origin, count, 0 if parts.features is None else parts.features.shape[1])
+    check_size(parts.origin, count, 0 if parts.features is None else parts.features.shape[1], issparse(parts.features))
     edges, on_edges = _edges(parts, options, notes)
     labels = np.full(count, UNLABELLED) if parts.labels is None else parts.labels
     if parts.features is None or not parts.features.shape[1]:
         features, notes["features_from"] = _stand_ins(count, edges)
     else:
         features = _features(parts, options.scale, notes)
-    data = Data(x=_tensor(features), edge_index=torch.from_numpy(edges), y=torch.from_numpy(labels), reading=notes)
+    x = sparse_tensor(features) if isinstance(features, csr_array) else torch.from_numpy(features)
+    data = Data(x=x, edge_index=torch.from_numpy(edges), y=torch.from_numpy(labels), reading=notes)
     # A node without a label can be neither learned from nor scored.
     masks = [mask & (labels >= 0) for mask in parts.masks]
     if masks and np.sum(masks, axis=0).max() > 1:
@@ -116,6 +116,7 @@ def _features(parts: Parts, scale: bool, notes: dict[str, Any]) -> csr_array | N
         features = parts.features.astype(np.float32, copy=False)
     if np.isfinite(features.data if isinstance(features, csr_array) else features).all() and not scale:
         return features
+    check_size(f"{parts.origin}, whose features are made dense to be scaled or filled in", *features.shape)
     dense = features.toarray() if isinstance(features, csr_array) else features
     if np.isinf(dense).any():
         raise UsageError(f"{parts.origin}: a feature is infinite, or too large for a 32-bit number")
@@ -136,12 +137,3 @@ def _stand_ins(count: int, edges: Ints) -> tuple[csr_array, str]:
     bands = np.frexp(np.bincount(edges[1], minlength=count))[1]
     features = csr_array((np.ones(count, np.float32), bands, np.arange(count + 1)))
     return features, "it has none, so each node gets its band of degrees (0, 1, 2–3, 4–7, …)"
-
-
-def _tensor(features: csr_array | NDArray[np.float32]) -> torch.Tensor:
-    if not isinstance(features, csr_array):
-        return torch.from_numpy(features)
-    features.sum_duplicates()
-    starts, columns, values = map(torch.from_numpy, (features.indptr, features.indices, features.data))
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # That sparse tensors are in beta.
-        return torch.sparse_csr_tensor(starts, columns, values, features.shape, check_invariants=False)

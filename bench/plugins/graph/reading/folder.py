@@ -84,7 +84,7 @@ def _feature_lists(path: Path, parts: Parts) -> csr_array:
         raise UsageError(f"{path}: it is not JSON with a list of features for each node ({error})") from error
     if columns.ndim != 1 or columns.dtype.kind != "i" or columns.min() < 0:
         raise UsageError(f"{path}: each node needs a list of the whole numbers of its features, from 0")
-    check_size(path, parts.node_count, int(columns.max()) + 1)
+    check_size(path, parts.node_count, int(columns.max()) + 1, sparse=True)
     features = csr_array((np.ones(len(columns), np.float32), columns, starts))
     features.sum_duplicates()
     if features.nnz < len(columns) / 2:

@@ -34,12 +34,13 @@ def attack(job: Job, graph: Graph, split: Split, model: Fitted, explanations: Ma
     needs = job.declared("attack").needs
     if not needs & {"evasion", "misleading"}:
         raise ContractError("an attack must declare its threat model with @graph.attack(sees=..., changes=...)")
-    if needs & {"edges", "rewiring"} and not graph.undirected:
-        raise NotApplicable("an attack on the structure needs an undirected graph")
-    if graph.adjacency.nnz + len(graph.looped) < graph.edges.shape[1]:
-        raise NotApplicable("an attack needs a graph without repeated edges")
     # Nothing that the attack is handed has the labels in it.
-    classifier = model.on(graph.without_labels())
+    shown = graph.without_labels()
+    if needs & {"edges", "rewiring"} and not shown.undirected:
+        raise NotApplicable("an attack on the structure needs an undirected graph")
+    if shown.adjacency.nnz + len(shown.looped) < shown.edges.shape[1]:
+        raise NotApplicable("an attack needs a graph without repeated edges")
+    classifier = model.on(shown)
     correct = _correct(classifier, graph, split)
     published = {found.node: found for found in (explanations.on(classifier.graph) if explanations else [])}
     targets = _targets(job, classifier, split.targets[correct], graph)
@@ -112,5 +113,4 @@ def _targets(job: Job, classifier: Classifier, nodes: Ints, labelled: Graph) -> 
 def _explain(job: Job, classifier: Classifier, node: int, published: Explanation | None, edit: Edit) -> Explanation:
     if published and not edit:
         return published
-    shown = classifier.on(edit.applied_to(classifier.graph))
-    return run_explainer(job.plugin("explainer"), shown, np.array([node]), job["seed"])[0]
+    return run_explainer(job.plugin("explainer"), classifier.after(edit), np.array([node]), job["seed"])[0]

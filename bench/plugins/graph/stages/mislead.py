@@ -26,7 +26,7 @@ def mislead(job: Job, graph: Graph, split: Split, model: Fitted, explanations: M
     shifts = np.zeros((len(split.targets), 2))
     for position, before in enumerate(explanations.on(classifier.graph)):
         if proposed.robust[position] and (edit := proposed.proposals[position]):
-            shown = classifier.on(edit.applied_to(classifier.graph))
+            shown = classifier.after(edit)
             (after,) = run_explainer(job.plugin("explainer"), shown, np.array([before.node]), job["seed"])
             shifts[position] = list(shift(classifier, before, after))
     return replace(proposed, fooled=shifts[:, 0] >= _MOVED - 1e-6, shifts=shifts, proposals=())

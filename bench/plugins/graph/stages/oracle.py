@@ -1,5 +1,6 @@
 """The core's oracle, for one target of a graph model."""
 
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -30,7 +31,7 @@ def oracle_for(
             for edit in edits:
                 spent(edit, target, needs)
         except ContractError as error:
-            oracle.refuse(f"in a query, {error}")
+            owner.refuse(f"in a query, {error}")
         answers: dict[str, Any] = {}
         if explain and "explanation" in views:
             answers["explanation"] = list(map(explain, edits))
@@ -40,4 +41,6 @@ def oracle_for(
         return [answers[view] for view in views]
 
     oracle = Oracle(evaluate, needs & VIEWS, limit)
+    # A cycle would keep the whole graph in memory long after its task.
+    owner = weakref.proxy(oracle)
     return oracle

@@ -1,0 +1,109 @@
+"""What large graphs do differently, on small ones with the thresholds lowered."""
+
+import gc
+import weakref
+
+import numpy as np
+import pytest
+import torch
+from scipy.sparse import eye_array
+from torch_geometric.data import Data
+
+from bench.core.errors import NotApplicable, UsageError
+from bench.plugins import graph
+from bench.plugins.graph import graph as graph_module
+from bench.plugins.graph import training
+from bench.plugins.graph.datasets.scale_free import scale_free
+from bench.plugins.graph.edit import Edit
+from bench.plugins.graph.graph import Graph
+from bench.plugins.graph.stages import attack, explain, prepare, train
+from tests.graph.networks import LOCAL
+from tests.graph.samples import HUB, ISOLATED, classifier_of, job_for
+
+
+def own(name):
+    return lambda *sizes: graph.Recipe(LOCAL[name][0](*sizes), epochs=2)
+
+
+def test_the_generator_gives_a_simple_skewed_graph_of_the_size_asked():
+    made, again, other = (Graph.from_pyg(scale_free(nodes=2001, edges=20_000, seed=seed)) for seed in (0, 0, 1))
+    degrees = np.diff(made.adjacency.indptr)
+    assert (made.node_count, made.edges.shape[1], made.adjacency.nnz) == (2001, 40_000, 40_000)
+    assert (made.undirected, made.binary, made.class_count) == (True, True, 8)
+    assert degrees.max() > 30 * np.median(degrees)
+    assert np.equal(*made.labels[made.edges]).mean() > 0.7
+    assert np.diff(made.features.indptr).max() <= 16
+    np.testing.assert_equal(made.arrays(), again.arrays())
+    assert not np.array_equal(made.edges, other.edges)
+    with pytest.raises(UsageError, match="too many for 100 nodes"):
+        scale_free(nodes=100, edges=4000)
+
+
+def test_adversarial_training_in_blocks_learns_the_same(data, monkeypatch):
+    def weights():
+        return graph.train(data, "gcn(epochs=5, lr=0.01)", "adv-training(epsilon=0.3)").state_dict()
+
+    expected = weights()
+    monkeypatch.setattr(training, "_WHOLE_CELLS", 0)
+    monkeypatch.setattr(training, "_BLOCK_CELLS", 7 * 24)
+    monkeypatch.setattr(graph_module, "MAX_CELLS", 0)
+    torch.testing.assert_close(weights(), expected)
+
+
+@pytest.mark.parametrize("model", ["gcn(epochs=2)", own("sage")], ids=["tuned", "own"])
+def test_a_large_graphs_features_stay_sparse(data, monkeypatch, model):
+    def explained():
+        loaded = graph.load(data)
+        return loaded.x.layout, graph.explain_nodes(graph.train(loaded, model), loaded, [HUB], epochs=3)[0].values
+
+    dense, expected = explained()
+    monkeypatch.setattr(graph_module, "_PLAIN_CELLS", 1000)
+    monkeypatch.setattr(graph_module, "MAX_CELLS", 1000)
+    sparse, found = explained()
+    assert (dense, sparse) == (torch.strided, torch.sparse_csr)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("model", "defense"), [("gcn", "grad-reg"), (own("sage-max"), "none")])
+def test_what_needs_too_many_dense_features_is_refused(data, monkeypatch, model, defense):
+    monkeypatch.setattr(graph_module, "MAX_CELLS", 1000)
+    with pytest.raises(NotApplicable, match="features densely, and the limit is 1,000"):
+        graph.train(data, model, defense)
+
+
+def test_sparse_features_are_read_past_the_limit_for_dense_ones():
+    wide = Data(x=eye_array(40_000, format="csr"), edge_index=torch.tensor([[0, 1], [1, 0]]))
+    assert graph.load(wide).x.shape == (40_000, 40_000)
+    with pytest.raises(UsageError, match=r"made dense to be scaled.*past the limit"):
+        graph.load(wide, scale=True)
+
+
+def test_an_edited_graph_is_cleaned_as_if_anew(data, trained):
+    classifier = classifier_of(trained("jaccard"), data)
+    plain = classifier.graph
+    cells = [(HUB, column) for column in range(12)]
+    edit = Edit([(ISOLATED, other) for other in range(20)], [(HUB, 5), (7, HUB)], cells, np.ones(12))
+    for one in (edit, Edit(), Edit(remove=edit.remove)):
+        np.testing.assert_equal(classifier.after(one).kept, classifier.on(one.applied_to(plain)).kept)
+    assert (classifier.after(edit).kept[:-40] != classifier.kept[edit.spares(plain)]).any()
+
+
+@pytest.mark.parametrize("name", ["guided-add", "random-search"])
+def test_a_task_lets_go_of_its_graph_without_the_collector(data, name):
+    """The collector comes rarely when objects are few and large, so a worker would grow by a graph for each task."""
+    quick = {"gcn": {"epochs": 10, "lr": 0.05}, "gnnexplainer": {"epochs": 1}}
+    job = job_for(quick, model="gcn", defense="gnnguard", explainer="gnnexplainer", attack=name, metric="stability")
+    split = prepare.split_nodes(Graph.from_pyg(data), 0, targets=3)
+    # Torch imports much at its first step, and the frames of that keep their locals.
+    train.train(job, Graph.from_pyg(data), split)
+    gc.disable()
+    try:
+        plain = Graph.from_pyg(data)
+        edges, model = weakref.ref(plain.edges), train.train(job, plain, split)
+        masks = explain.explain(job, plain, split, model)
+        explain.score_explanations(job, plain, split, model, masks)
+        assert attack.attack(job, plain, split, model, masks).correct.any()
+        del plain
+        assert edges() is None
+    finally:
+        gc.enable()
