@@ -36,17 +36,7 @@ def test_own_model(architecture, name, benchmark, real_data):
 def compare(benchmark, name, model, data, peer_nodes, hops=3):
     torch.set_num_threads(1)
     nodes = np.random.default_rng(0).choice(data.num_nodes, NODES, replace=False).tolist()
-
-    def subgraph(node):
-        return k_hop_subgraph(node, hops, data.edge_index, relabel_nodes=True, num_nodes=data.num_nodes)
-
-    band = NODES // peer_nodes
-    sample = sorted(nodes, key=lambda node: len(subgraph(node)[0]))[band // 2 :: band]
-    peer = pyg_explainer(model)
-    started = time.process_time()
-    for members, edges, index, _ in map(subgraph, sample):
-        peer(data.x[members], edges, index=index)
-    theirs = (time.process_time() - started) / len(sample)
+    theirs = peer_seconds(model, data, nodes, peer_nodes, hops)
 
     started = time.process_time()
     found = benchmark.pedantic(graph.explain_nodes, (model, data, nodes))
@@ -54,3 +44,16 @@ def compare(benchmark, name, model, data, peer_nodes, hops=3):
     assert len(found) == NODES
     benchmark.extra_info.update(ours_ms=1000 * ours, peer_ms=1000 * theirs, ratio=theirs / ours)
     print(f"\n{name}: {1000 * ours:.2f} ms against {1000 * theirs:.0f} ms, {theirs / ours:.0f}×")
+
+
+def peer_seconds(model, data, nodes, peer_nodes, hops=3, clock=time.process_time):
+    def subgraph(node):
+        return k_hop_subgraph(node, hops, data.edge_index, relabel_nodes=True, num_nodes=data.num_nodes)
+
+    band = len(nodes) // peer_nodes
+    sample = sorted(nodes, key=lambda node: len(subgraph(node)[0]))[band // 2 :: band]
+    peer = pyg_explainer(model)
+    started = clock()
+    for members, edges, index, _ in map(subgraph, sample):
+        peer(data.x[members], edges, index=index)
+    return (clock() - started) / len(sample)
