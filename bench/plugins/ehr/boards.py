@@ -39,6 +39,7 @@ def tradeoff(cells: Cells, board: Board) -> list[Block]:
                 handles[index] = axes.errorbar(x.mean, y.mean, y.half_width, x.half_width, alpha=0.85, **style)  # type: ignore[arg-type]
         axes.set(xlabel=_with_direction(cells, risk, axis), ylabel=_with_direction(cells, utility, axis))
         axes.set_title(plain(", ".join(place.values())), fontsize=10)
+        axes.locator_params(axis="x", nbins=6)
         axes.spines[["top", "right"]].set_visible(False)
     order = sorted(handles)
     figure.legend(
@@ -55,7 +56,9 @@ def scatter(cells: Cells, board: Board) -> list[Block]:
         for metric in board.metrics:
             own = [one for one in found if one.metric == metric and agrees(one, place)]
             if ordered := [one for row in cells.places(own, board.rows) for one in own if agrees(one, row)]:
-                blocks.append(_panels(ordered, board, f"{metric} {' '.join(place.values())}", describe(place)))
+                blocks.append(
+                    _panels(ordered, board, f"{metric} {' '.join(place.values())}", f"{metric}, {describe(place)}")
+                )
     return blocks
 
 
