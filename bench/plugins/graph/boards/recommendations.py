@@ -11,6 +11,11 @@ from bench.plugins.graph.boards.front import Spot, front_figure
 from bench.plugins.graph.boards.pairs import COST, WORST, Defeat, Pair, defeats, pairs_at, seconds, sign
 
 _CONTROL = "random"
+_DEFENSE_CLAIMS = (
+    ("More robust than none:", WORST, 1),
+    ("More accurate than none:", "accuracy", 1),
+    ("Less accurate than none:", "accuracy", -1),
+)
 _RULE = (
     "A pair competes if it has every criterion and its explainer is significantly better than chance on "
     "{fidelity} under that defense; without this, doing nothing would win on stability and cost. A pair is beaten "
@@ -65,11 +70,8 @@ def _section(cells: Cells, metrics: Sequence[str], title: str, pairs: list[Pair]
             for pair in complete
         ]
         labels = [_header(cells, name) for name in axes]
-        blocks += [
-            cached_picture(f"Unbeaten pairs, {title}", "", front_figure, spots, labels),
-            Paragraph(f"{len(front)} of the {len(rivals)} competing pairs are unbeaten:"),
-            _table(cells, front),
-        ]
+        blocks.append(cached_picture(f"Unbeaten pairs, {title}", "", front_figure, spots, labels))
+        blocks += _front(cells, pairs, front, len(rivals))
     else:
         blocks.append(Paragraph("No explainer is shown to be better than chance, so no pair is recommended."))
     others = [[pair.defense, pair.explainer, _defeat(defeat)] for pair, defeat in judged if defeat]
@@ -85,6 +87,20 @@ def _section(cells: Cells, metrics: Sequence[str], title: str, pairs: list[Pair]
     return [*blocks, Fold("Why the other pairs are left out", [Table(["defense", "explainer", "reason"], others, 3)])]
 
 
+def _front(cells: Cells, pairs: list[Pair], front: list[Pair], rivals: int) -> Iterator[Block]:
+    gains = (_against_none(cells, pairs, criterion) for criterion in (WORST, "accuracy"))
+    helpful = {"none", *(name for gain in gains for name, change in gain.items() if change > 0)}
+    chosen = [pair for pair in front if pair.defense in helpful]
+    yield Paragraph(
+        f"{len(front)} of the {rivals} competing pairs are unbeaten. Of those, {len(chosen)} have no defense, or one "
+        "that is shown to raise accuracy or worst-case accuracy, and are recommended."
+    )
+    if chosen:
+        yield _table(cells, chosen)
+    if rest := [pair for pair in front if pair.defense not in helpful]:
+        yield Fold("The other unbeaten pairs", [_table(cells, rest)])
+
+
 def _better_than_chance(cells: Cells, metric: str, pairs: list[Pair]) -> Iterator[Pair]:
     """One family of tests for each defense."""
     for defense in dict.fromkeys(pair.defense for pair in pairs):
@@ -95,20 +111,18 @@ def _better_than_chance(cells: Cells, metric: str, pairs: list[Pair]) -> Iterato
                 yield pair
 
 
+def _against_none(cells: Cells, pairs: list[Pair], criterion: str) -> dict[str, float]:
+    """The defenses that change it significantly, and by how much."""
+    found = {pair.defense: pair.criteria[criterion] for pair in pairs}
+    changes = cells.changes([(series, found.get("none")) for series in found.values()])
+    return {name: change.mean for name, change in zip(found, changes, strict=True) if change and change.significant}
+
+
 def _claims(cells: Cells, metrics: Sequence[str], pairs: list[Pair], informed: set[str]) -> Iterator[tuple[str, str]]:
-    defenses = {pair.defense: pair for pair in pairs}
-    if (plain := defenses.get("none")) and len(defenses) > 1:
-        for lead, name, direction in (
-            ("More robust than none:", WORST, 1),
-            ("Less accurate than none:", "accuracy", -1),
-        ):
-            changes = cells.changes([(pair.criteria[name], plain.criteria[name]) for pair in defenses.values()])
-            found = [
-                f"{defense} ({change.mean:+.3f})"
-                for defense, change in zip(defenses, changes, strict=True)
-                if change and change.significant and change.mean * direction > 0
-            ]
-            yield lead, f"{', '.join(found) or 'no defense is shown to be'}."
+    for lead, criterion, direction in _DEFENSE_CLAIMS:
+        changes = _against_none(cells, pairs, criterion).items()
+        found = [f"{name} ({change:+.3f})" for name, change in changes if change * direction > 0]
+        yield lead, f"{', '.join(found) or 'no defense is shown to be'}."
     undefended = [pair for pair in pairs if pair.defense == "none" and str(pair) in informed]
     yield (
         "Better than chance without a defense:",
@@ -118,7 +132,7 @@ def _claims(cells: Cells, metrics: Sequence[str], pairs: list[Pair], informed: s
         ranks = cells.ranks(filter(None, (pair.criteria[metric] for pair in undefended)), sign(cells, metric))
         first = [pair.explainer for pair in undefended if (s := pair.criteria[metric]) in ranks and ranks[s][0] == 1]
         if first and len(first) < len(ranks):
-            yield f"Of those, outdone by none on {metric}:", f"{', '.join(first)}."
+            yield f"Of those, possibly the best on {metric}:", f"{', '.join(first)}."
 
 
 def _table(cells: Cells, pairs: list[Pair]) -> Table:

@@ -1,3 +1,5 @@
+import textwrap
+
 import networkx as nx
 import numpy as np
 from matplotlib import colormaps
@@ -10,7 +12,8 @@ from bench.plugins.graph.explanation import Explanation
 from bench.plugins.graph.graph import Ints
 from bench.plugins.graph.showing.table import name_of
 
-MOST_EDGES = 60
+MOST_EDGES = 40
+_TITLE_WIDTH = 75
 _LONGEST_NAME = 16
 _SCORES = LinearSegmentedColormap.from_list("scores", ["#d9d9d9", "#000000"])
 
@@ -25,7 +28,7 @@ def subgraph_figure(found: Explanation, classes: Ints, title: str) -> Figure:
     axes = figure.subplots()
     if edges := sorted(shown.edges(data="score"), key=lambda edge: edge[2]):
         scores = np.array([edge[2] for edge in edges])
-        scale = Normalize(0, scores.max() or 1)
+        scale = Normalize(scores.min() if np.ptp(scores) else 0, scores.max() or 1)
         segments = [(places[first], places[second]) for first, second, _ in edges]
         lines = LineCollection(segments, array=scores, cmap=_SCORES, norm=scale, linewidths=0.7 + 4 * scale(scores))
         figure.colorbar(axes.add_collection(lines), label="edge score", shrink=0.6)
@@ -40,7 +43,7 @@ def subgraph_figure(found: Explanation, classes: Ints, title: str) -> Figure:
     axes.scatter(x, y, s=800, facecolors="none", edgecolors="crimson", linewidths=2.5, zorder=3)
     for node in shown:
         axes.annotate(plain(name_of(node, ids)[:_LONGEST_NAME]), places[node], ha="center", va="center", fontsize=7)
-    axes.set_title(plain(title), wrap=True)
+    axes.set_title(plain("\n".join(textwrap.fill(line, _TITLE_WIDTH) for line in title.splitlines())), fontsize=11)
     axes.margins(0.08)
     axes.set_axis_off()
     figure.legend(title="predicted class", loc="outside lower center", ncols=5, frameon=False, markerscale=0.6)
