@@ -8,8 +8,9 @@ import torch
 
 from bench.plugins import graph
 from benchmarks.test_explainer import PEER_NODES, peer_seconds
+from tests.graph.samples import classifier_of
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="this machine has no CUDA card")
+needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="this machine has no CUDA card")
 NODES = 1000
 STUDY_EXPLANATIONS = 4_200_000
 
@@ -19,6 +20,7 @@ def clock():
     return time.perf_counter()
 
 
+@needs_card
 def test_gnnexplainer(benchmark, real_data):
     """The study's time is projected with an equal share of its explanations on each of its five graphs."""
     rates = benchmark.pedantic(lambda: {name: seconds_a_node(name) for name in PEER_NODES})
@@ -43,3 +45,21 @@ def seconds_a_node(name):
     model, data = model.cuda(), data.cuda()
     peer_seconds(model, data, nodes[:1], 1, clock=clock)
     return ours, peer_seconds(model, data, nodes, PEER_NODES[name], clock=clock)
+
+
+def test_the_hosts_share(benchmark, real_data):
+    """What stays on the host however quick the card is, in CPU time: fields, random starts and taking masks apart."""
+
+    def seconds(name):
+        data = graph.load(name)
+        classifier = classifier_of(graph.train(data, "gcn(epochs=1)"), data)
+        nodes = np.random.default_rng(0).choice(data.num_nodes, 100, replace=False)
+        started = time.process_time()
+        for batch in classifier.batches(nodes):
+            batch.explanations(batch.noise(0))
+        return (time.process_time() - started) / len(nodes)
+
+    rates = benchmark.pedantic(lambda: {name: seconds(name) for name in PEER_NODES})
+    hours = STUDY_EXPLANATIONS * np.mean(list(rates.values())) / 3600
+    benchmark.extra_info.update(rates, study_hours=hours)
+    print("\n" + ", ".join(f"{name} {1000 * one:.2f} ms" for name, one in rates.items()), f"; {hours:.1f} hours in all")

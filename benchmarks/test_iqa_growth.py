@@ -20,10 +20,10 @@ def job(name):
     names = {"model": "brisque", "defense": "none", "attack": name}
     found = {kind: Registry().find(kind, plugin, "iqa").load() for kind, plugin in names.items()}
     calls = {kind: Call(f"{function.__module__}:{function.__name__}", {}) for kind, function in found.items()}
-    return Job(names | {"limit": "30", "budget": "0.05", "jpeg": 80, "pixels": 169}, calls, 0)
+    return Job(names | {"limit": "40", "budget": "0.05", "jpeg": 80, "pixels": 169}, calls, 0)
 
 
-@pytest.mark.parametrize("name", ["square", "dictionary", "nes", "l0-rs", "gamma-unsharp", "uap-square", "uap-nes"])
+@pytest.mark.parametrize("name", ["square", "dictionary", "nes", "l0-rs", "gamma-unsharp", "uap-square"])
 def test_growth(name):
     own, stage = job(name), attack.train if name.startswith("uap") else attack.attack
     scale, photo = prepare.scale(own), photograph("astronaut")

@@ -119,6 +119,10 @@ def test_cost_of_a_node(nodes, benchmark):
         job = job_for({}, attack=name, budget="0.05")
         aims = list(attack._targets(job, classifier, targets, whole))
         each(name, partial(attacked, job))
+    # Not local: an explainer may look anywhere, so it is handed the whole edited graph.
+    started = time.process_time()
+    gnnexplainer(classifier.after(aims[1].flip([0])), targets[1:2], 0, epochs=20)
+    figures["explain after an edit"] = 1000 * (time.process_time() - started)
     benchmark.extra_info.update(figures)
     print(f"\n{nodes:,} nodes, ms a node:", ", ".join(f"{name} {cost:.2f}" for name, cost in figures.items()))
 

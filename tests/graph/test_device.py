@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+import bench
 from bench.core.errors import UsageError
 from bench.plugins import graph
 from bench.plugins.graph.compute.classifier import Classifier
@@ -224,6 +225,29 @@ def test_the_python_api_takes_a_device(data):
         assert device_of(model).type == found.prediction.device.type == "cpu"
     assert card.calls["_fused_adam_"] == 4
     assert_close([found.values], [expected.values])
+
+
+@pytest.mark.filterwarnings("ignore:.* rows ")
+def test_a_suite_runs_on_the_card(tmp_path, monkeypatch):
+    suite = tmp_path / "suite.toml"
+    suite.write_text(
+        """
+        domain = "graph"
+        seeds = 1
+        offers = ["evasion", "explanation", "edges"]
+        set = {targets = 3, gcn.epochs = 5, gcn.lr = 0.05, gnnexplainer.epochs = 2}
+        [axes]
+        dataset = "scale-free(nodes=200, edges=600)"
+        attack = "guided-remove"
+        budget = 0.1
+        metric = ["accuracy", "fidelity_gap", "robust_accuracy"]
+        """
+    )
+    fake_device.in_workers(monkeypatch, tmp_path)
+    table = bench.run(suite, out=tmp_path / "out", device="cuda")
+    assert set(table.status) == {"ok"}
+    assert table.set_index("metric").value["accuracy"] > 0.25
+    assert fake_device.NAME in (tmp_path / "out" / "run.json").read_text()
 
 
 def test_batches_follow_the_cards_total_memory():

@@ -54,13 +54,14 @@ class SoftMedianGCN(FieldsOnly):
 
 def median_slots(matrix: Sparse, messages: Tensor) -> Tensor:
     """For each row and dimension, the slot of the lowest message that has half of the row's weight at or below it."""
-    bits = messages.detach().T.contiguous().view(torch.int32)
+    parts = messages.detach().T, matrix.values.detach().double(), matrix.pattern.rows, matrix.pattern.starts
+    # NumPy is quicker on the CPU, and on a card torch takes the same calls.
+    xp: Any = np if messages.is_cpu else torch
+    arrays: Any = (np.ascontiguousarray(part.numpy()) if xp is np else part.contiguous() for part in parts)
+    values, weights, rows, starts = arrays
+    bits = values.view(xp.int32)
     # Whole numbers that order as (row, value) do, so that one sort serves all rows.
-    keys = (matrix.pattern.rows << 32) + (bits ^ ((bits >> 31) & 0x7FFFFFFF))
-    # NumPy sorts several times quicker than torch does on the CPU.
-    order = torch.from_numpy(np.argsort(keys.numpy())) if keys.is_cpu else keys.argsort()
-    weights = matrix.values.detach().double()
-    bounds = nn.functional.pad(weights.cumsum(0), (1, 0)).index_select(0, matrix.pattern.starts)
-    halves = (bounds[:-1] + bounds.diff() * (0.5 - _TIE)).repeat(len(order), 1)
-    below = weights.expand_as(order).gather(1, order).cumsum_(1)
-    return order.gather(1, torch.searchsorted(below, halves)).T.contiguous()
+    order = ((rows << 32) + (bits ^ ((bits >> 31) & 0x7FFFFFFF))).argsort()
+    bounds = xp.concatenate([weights[:1] * 0, weights.cumsum(0)])[starts]
+    halves = bounds[:-1] + xp.diff(bounds) * (0.5 - _TIE)
+    return torch.as_tensor(xp.stack([own[xp.searchsorted(weights[own].cumsum(0), halves)] for own in order], 1))
