@@ -119,7 +119,7 @@ def test_logistic_prediction(benchmark, sides):
     [("medgan", medgan.OBJECTIVE, 2), ("medgan-w", medgan_w.OBJECTIVE, 2), ("medgan-b", medgan_b.OBJECTIVE, 5)],
 )
 def test_gan_epoch(benchmark, sides, variant, objective, steps):
-    """Four of an epoch's 46 rounds. tests/ehr holds the two sides' losses and gradients equal."""
+    """Four of an epoch's 46 rounds, thrice. tests/ehr holds the two sides' losses and gradients equal."""
     rng, rows = np.random.default_rng(0), sides[0][:4000]
     dense = floats(rows.toarray())
 
@@ -145,8 +145,8 @@ def test_gan_epoch(benchmark, sides, variant, objective, steps):
         optimizers = [torch.optim.Adam(module.parameters(), weight_decay=0.001) for module in (network, generator)]
         game.epoch(rows[:1000], 1000, steps, rng)
         plain_epoch(1)
-        ours, finite = measured(benchmark, game.epoch, rows, 1000, steps, rng)
-        theirs, _ = timed(plain_epoch, 4)
+        ours, finite = measured(benchmark, game.epoch, rows, 1000, steps, rng, rounds=3)
+        theirs = float(np.median([timed(plain_epoch, 4)[0] for _ in range(3)]))
     assert finite
     assert speedup(benchmark, "a plain dense loop", ours * 46 / 4, theirs * 46 / 4) >= 2
 
