@@ -30,13 +30,13 @@ def test_gcn(name, benchmark, real_data):
 def test_own_model(architecture, name, benchmark, real_data):
     data = graph.load(name)
     model = graph.train(data, lambda *sizes: graph.Recipe(LOCAL[architecture][0](*sizes), epochs=10, lr=0.01))
-    compare(benchmark, f"{name}, {architecture}", LogSoftmax(model).eval(), data, 5, LOCAL[architecture][1] + 1)
+    compare(benchmark, f"{name}, {architecture}", model, data, 5, LOCAL[architecture][1] + 1)
 
 
 def compare(benchmark, name, model, data, peer_nodes, hops=3):
     torch.set_num_threads(1)
     nodes = np.random.default_rng(0).choice(data.num_nodes, NODES, replace=False).tolist()
-    theirs = peer_seconds(model, data, nodes, peer_nodes, hops)
+    theirs = peer_seconds(LogSoftmax(model).eval(), data, nodes, peer_nodes, hops)
 
     started = time.process_time()
     found = benchmark.pedantic(graph.explain_nodes, (model, data, nodes))

@@ -55,7 +55,7 @@ LOCAL = {
     "gatv2": (lambda f, c: pyg.GAT(f, 16, 2, c, v2=True), 2, False),
     "gated": (lambda f, c: Two(pyg.ResGatedGraphConv(f, 16), pyg.ResGatedGraphConv(16, c)), 2, False),
     "graph-conv": (lambda f, c: Two(pyg.GraphConv(f, 16), pyg.GraphConv(16, c), nn.LayerNorm(16)), 2, False),
-    "chebyshev": (lambda f, c: Two(pyg.ChebConv(f, 16, 2), pyg.ChebConv(16, c, 2)), 4, False),
+    "chebyshev": (lambda f, c: Two(pyg.ChebConv(f, 16, 2), pyg.ChebConv(16, c, 2)), 2, False),
     "sgc": (lambda f, c: pyg.SGConv(f, c, K=2), 2, False),
     "tag": (lambda f, c: pyg.TAGConv(f, c, K=2), 2, False),
     "sage-max": (lambda f, c: pyg.GraphSAGE(f, 16, 2, c, aggr="max"), 2, True),

@@ -162,6 +162,11 @@ class Graph:
     def undirected(self) -> bool:
         return not (self.adjacency != self.reverse_adjacency).nnz
 
+    @property
+    def repeats(self) -> bool:
+        """Whether an edge stands more than once in one direction."""
+        return self.adjacency.nnz + len(self.looped) < self.edges.shape[1]
+
     @cached_property
     def looped(self) -> Ints:
         """The nodes with an edge to themselves."""

@@ -224,7 +224,7 @@ class Classifier:
         return self._tuned.projection().contiguous()
 
     def _subgraph(self, fields: Fields) -> Subgraph:
-        return Subgraph(self.model.network, fields, bool(self.model.locality and self.model.locality.degrees))
+        return Subgraph(self.model.network, fields, self.model.locality.degrees if self.model.locality else "")
 
     def _unmasked(self, fields: Fields) -> Tensor:
         return self._tuned.propagate(fields, self._projected(fields)) if self.model.tuned else self._subgraph(fields)()

@@ -1,8 +1,8 @@
 """Any PyG network, unmodified, on receptive fields, and the probe that says how far it looks."""
 
 from contextlib import ExitStack
-from itertools import product
-from typing import NamedTuple
+from itertools import compress, product
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 import torch
@@ -24,14 +24,18 @@ _TIED = (ContractError, IndexError, NotApplicable, RuntimeError, TypeError, Valu
 """What a network raises on another graph if it is tied to its own, as by an embedding of each node."""
 
 
+Degrees = Literal["", "summed", "incoming", "both"]
+"""How the edges that a field lacks are restored, cheapest first. `summed` merges a node's into one weighted edge."""
+
+
 class Locality(NamedTuple):
-    """A network's output at a node needs only that many hops, and the `degrees` of the last one's nodes or not.
+    """A network's output at a node needs only that many hops, and those `degrees` of their nodes.
 
     `dense` says that it builds the dense features.
     """
 
     hops: int
-    degrees: bool
+    degrees: Degrees
     dense: bool
 
 
@@ -39,10 +43,11 @@ class Subgraph:
     """The fields as one ordinary graph.
 
     Nodes on the rim send messages but lack their own incoming edges, which would change their
-    degrees. Where those matter, one more node, without features, sends them the edges that they lack.
+    degrees. Where those matter, one more node, without features, sends them the edges that they lack,
+    and takes the outgoing ones that any node lacks.
     """
 
-    def __init__(self, network: nn.Module, fields: Fields, degrees: bool = False) -> None:
+    def __init__(self, network: nn.Module, fields: Fields, degrees: Degrees = "") -> None:
         self.dense = False
         self._network, self._fields = network, fields
         self._slots = fields.tensor(np.flatnonzero(fields.edges != LOOP))
@@ -51,14 +56,25 @@ class Subgraph:
         edges = np.stack([fields.sources, fields.destinations])[:, fields.edges != LOOP]
         # An input loop stays a loop, since layers that add their own do not count it.
         senders = np.where(far == fields.nodes[padded], padded, len(fields.nodes))
-        self._edge_index = fields.tensor(np.hstack([edges, [senders, padded]]))
-        self._padding = len(padded)
-        self._features = fields.features.with_empty_row() if len(padded) else fields.features
+        padding = np.stack([senders, padded])
+        on_edges, on_padding = (np.ones(part.shape[1], np.float32) for part in (edges, padding))
+        weighted = fields.graph.weights is not None and takes_weights(network)
+        if weighted:
+            on_edges = _weights(fields.graph, fields.edges[fields.edges != LOOP], fields.nodes[edges])
+            on_padding = _weights(fields.graph, columns, np.stack([far, fields.nodes[padded]]))
+        if degrees == "summed":
+            _, first, same = np.unique(2 * padded + (senders == padded), return_index=True, return_inverse=True)
+            padding, on_padding = padding[:, first], np.bincount(same, on_padding).astype(np.float32)
+        if degrees == "both":
+            sent = np.bincount(np.append(edges[0], senders), minlength=len(fields.nodes) + 1)[:-1]
+            leaving = np.repeat(np.arange(len(fields.nodes)), fields.degrees - 1 - sent)
+            padding = np.hstack([padding, [leaving, np.full_like(leaving, len(fields.nodes))]])
+        self._edge_index = fields.tensor(np.hstack([edges, padding]))
+        self._padding = padding.shape[1]
+        self._features = fields.features.with_empty_row() if self._padding else fields.features
         self._inputs = {}
-        if fields.graph.weights is not None and takes_weights(network):
-            ends = np.hstack([fields.nodes[edges], [far, fields.nodes[padded]]])
-            columns = np.concatenate([fields.edges[fields.edges != LOOP], columns])
-            self._inputs["edge_weight"] = fields.tensor(_weights(fields.graph, columns, ends))
+        if weighted or degrees == "summed":
+            self._inputs["edge_weight"] = fields.tensor(np.append(on_edges, on_padding))
 
     def __call__(self, feature_mask: Tensor | None = None, edge_mask: Tensor | None = None) -> Tensor:
         """The log-probabilities of the fields' targets."""
@@ -139,7 +155,10 @@ def locality(network: nn.Module, graph: Graph, expected: Tensor) -> Locality | N
             (Structure(chain, loops=True, device=device), np.arange(_GROUP), on_chain),
             (Structure(graph, loops=True, device=device), nodes, expected),
         ]
-        for hops, degrees in product(range(reach, MAX_HOPS + 1), (False, True)):
+        # Only there does a node's count of incoming edges tell its outgoing ones.
+        symmetric = graph.weights is None and graph.undirected and not graph.repeats
+        usable = compress(get_args(Degrees), [True, takes_weights(network), True, symmetric])
+        for hops, degrees in product(range(reach, MAX_HOPS + 1), usable):
             found: Locality | None = Locality(hops, degrees, dense=False)
             for probe in probes:
                 found = found and _confirmed(network, found, *probe)

@@ -16,7 +16,7 @@ def without_edges(classifier: Classifier, nodes: Ints, removals: Sequence[Ints])
     """Each node's log-probabilities when every edge between its own pairs of nodes is gone."""
     graph, model = classifier.graph, classifier.model
     edits = [Edit(remove=pairs) for pairs in removals]
-    simple = graph.undirected and graph.adjacency.nnz + len(graph.looped) == graph.edges.shape[1]
+    simple = graph.undirected and not graph.repeats
     if edits and simple and (model.tuned or model.locality):
         return classifier.edited(nodes, edits)
     # A pass over the whole graph answers for every node that asks about the same edges.

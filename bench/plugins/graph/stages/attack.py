@@ -38,7 +38,7 @@ def attack(job: Job, graph: Graph, split: Split, model: Fitted, explanations: Ma
     shown = graph.without_labels()
     if needs & {"edges", "rewiring"} and not shown.undirected:
         raise NotApplicable("an attack on the structure needs an undirected graph")
-    if shown.adjacency.nnz + len(shown.looped) < shown.edges.shape[1]:
+    if shown.repeats:
         raise NotApplicable("an attack needs a graph without repeated edges")
     classifier = model.on(shown)
     correct = _correct(classifier, graph, split)
