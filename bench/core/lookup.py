@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from bench.core.declare import Declaration, declaration_of
 from bench.core.discovery.describe import checked_options
 from bench.core.discovery.registry import Plugin, Registry
+from bench.core.errors import UsageError
 from bench.core.planning import points
 from bench.core.planning.suite import axis_values
 
@@ -41,4 +42,6 @@ def load_plugin(domain_name: str, axis: str, value: object) -> Loaded:
     (label,) = axis_values(domain, axis, value, registry, domain_name)
     name, fixed = points.parse(label)
     plugin = registry.for_value(domain_name, domain.axis(axis), name)
-    return Loaded(plugin.load(), plugin, "" if plugin.name == name else name, fixed)
+    if not callable(function := plugin.load()):
+        raise UsageError(f"{plugin} is a {type(function).__name__}, which cannot be called")
+    return Loaded(function, plugin, "" if plugin.name == name else name, fixed)

@@ -5,9 +5,9 @@ import torch
 from torch_geometric.data import Data
 from torch_geometric.explain import GNNExplainer
 from torch_geometric.nn import GAT, GCNConv, GraphSAGE
-from torch_geometric.utils import to_dense_adj
+from torch_geometric.utils import coalesce, scatter, to_dense_adj
 
-from bench.core.errors import ContractError
+from bench.core.errors import ContractError, NotApplicable
 from bench.plugins import graph
 from bench.plugins.graph.models.gcn import GCN
 from tests.graph.networks import GLOBAL, LOCAL, LogSoftmax, Two
@@ -125,3 +125,61 @@ def test_edge_masks_reach_a_subclass_of_a_layer_that_is_in_use(data):
     (expected,), (found,) = (graph.explain_nodes(model, data, [44], epochs=3) for model in (plain, derived))
     assert expected.edge_mask.any()
     assert found.edge_mask == pytest.approx(expected.edge_mask, abs=1e-6)
+
+
+class Custom(torch.nn.Module):
+    def __init__(self, step, edges=0):
+        super().__init__()
+        self.first, self.second, self.step = GCNConv(24, 8), GCNConv(8, 3), step
+        self.own = torch.nn.Parameter(2 * torch.rand(edges))
+
+    def forward(self, x, edge_index):
+        return self.step(self, x, edge_index)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda net, x, edges: net.second(net.first(x, edges, net.own).relu(), edges, net.own),
+        lambda net, x, edges: net.second(net.first(x, coalesce(edges)).relu(), coalesce(edges)),
+    ],
+)
+def test_a_model_that_relies_on_the_order_of_edges_gets_pygs_masks(step, data):
+    ordered = Data(x=data.x, edge_index=coalesce(data.edge_index))
+    model = Custom(step, data.num_edges).eval()
+    assert_pygs_masks(model, ordered, [44], LogSoftmax(model), epochs=10)
+
+
+def test_a_saturated_softmax_does_not_shrink_the_field(data):
+    model = Custom(lambda net, x, edges: (1e4 * net.second(net.first(x, edges).relu(), edges)).softmax(dim=1))
+    assert classifier_of(model, data).model.hops == 2
+
+
+def test_a_required_edge_weight_is_one_by_default(data):
+    class Weighted(Custom):
+        def forward(self, x, edge_index, edge_weight):
+            return self.second(self.first(x, edge_index, edge_weight).relu(), edge_index, edge_weight)
+
+    model, plain = Weighted(None), Custom(lambda net, x, edges: net.second(net.first(x, edges).relu(), edges))
+    plain.load_state_dict(model.state_dict())
+    ours, expected = (graph.explain_nodes(one, data, [44], epochs=5)[0].edge_mask for one in (model, plain))
+    torch.testing.assert_close(ours, expected)
+
+
+@pytest.mark.parametrize(
+    ("build", "cause"),
+    [
+        (lambda: Custom(lambda net, x, e: scatter(net.first(x, e)[e[0]], e[1], 0, len(x))), "ignores edge masks"),
+        (lambda: GAT(24, 8, 2, 3, edge_dim=2), "reads edge_attr"),
+        (lambda: torch.nn.Linear(24, 3), r"model\(x, edge_index\)"),
+        (lambda: GAT(25, 8, 2, 3), "cannot run on this graph of 60 nodes with 24 features"),
+    ],
+)
+def test_a_model_that_would_be_explained_wrongly_is_refused(build, cause, data):
+    with pytest.raises(ContractError, match=cause):
+        graph.explain_nodes(build(), data, [44], epochs=1)
+
+
+def test_a_defense_does_not_replace_a_trained_models_filter(trained, data):
+    with pytest.raises(NotApplicable, match="own edge filter"):
+        graph.train(data, trained("jaccard"), "jaccard-light")

@@ -20,11 +20,13 @@ from bench.plugins.graph.compute.network import (
     FieldNetwork,
     Overlay,
     by_slot,
+    check_call,
     edge_inputs,
     runs_on_fields,
     takes_weights,
 )
-from bench.plugins.graph.compute.plain import depth, log_probabilities
+from bench.plugins.graph.compute.plain import log_probabilities
+from bench.plugins.graph.compute.probe import depth
 from bench.plugins.graph.compute.sparse import Sparse
 from bench.plugins.graph.graph import Graph, Ints, check_dense
 
@@ -163,10 +165,13 @@ def build(model: Callable[..., Recipe], defense: Callable[..., Recipe], graph: G
         recipe = Recipe(network, epochs=0, keep_edges=keep)
     else:
         recipe = _checked(model(graph.feature_count, graph.class_count), "model")
+    check_call(recipe.network)
     hops = recipe.hops or depth(forget_graph(recipe.network), graph)
     defended = _checked(defense(recipe), "defense")
     if not recipe.epochs and replace(defended, keep_edges=recipe.keep_edges) != recipe:
         raise NotApplicable("the defense changes how a model is built or trained, and this one is already trained")
+    if recipe.keep_edges and defended.keep_edges != recipe.keep_edges:
+        raise NotApplicable("the defense would replace the model's own edge filter")
     return replace(defended, hops=hops)
 
 

@@ -17,16 +17,22 @@ from bench.plugins.graph.compute.device import Device, batch_entries, device_of
 from bench.plugins.graph.compute.fields import Fields, Structure
 from bench.plugins.graph.compute.lazy import Lazy
 from bench.plugins.graph.compute.model import Model, forget_graph
-from bench.plugins.graph.compute.network import FieldNetwork, Overlay, WideNetwork, edge_inputs, runs_on_fields
+from bench.plugins.graph.compute.network import (
+    FieldNetwork,
+    Overlay,
+    WideNetwork,
+    check_call,
+    edge_inputs,
+    runs_on_fields,
+)
 from bench.plugins.graph.compute.plain import (
     Subgraph,
     agrees,
-    depth,
     layer_outputs,
-    locality,
     log_probabilities,
     message_layers,
 )
+from bench.plugins.graph.compute.probe import depth, hides_messages, locality
 from bench.plugins.graph.compute.sparse import Sparse
 from bench.plugins.graph.edit import Edit
 from bench.plugins.graph.explanation import Explanation
@@ -57,10 +63,16 @@ class Classifier:
         device: Device = "cpu",
     ) -> "Classifier":
         """Freezes a trained network in evaluation mode, and finds the quickest route that gives its answers."""
+        check_call(network)
         forget_graph(network).cpu().eval().requires_grad_(False)
         model = Model(network, keep, hops or depth(network, graph), runs_on_fields(network, graph))
         first = cls(model.to(device), graph, kept)
-        if first.log_probs.isnan().any():
+        try:
+            answers = first.log_probs
+        except (IndexError, RuntimeError) as error:
+            sizes = f"{graph.node_count:,} nodes with {graph.feature_count:,} features"
+            raise ContractError(f"the model cannot run on this graph of {sizes}: {error}") from error
+        if answers.isnan().any():
             raise ContractError("the model's output holds NaN")
         if first.model.tuned:
             return first
@@ -167,7 +179,7 @@ class Classifier:
     def batches(self, nodes: Ints) -> Iterator[Batch]:
         """The nodes, in order, in batches for an explainer. Masks act on the cleaned graph."""
         if not (self.model.tuned or self._reads_masks):
-            raise ContractError("the model ignores edge masks: it must pass its messages through PyG's layers")
+            raise ContractError("the model ignores edge masks: it must pass all its messages through PyG's layers")
         if isinstance(network := self.model.network, WideNetwork):
             # Each target has a row for every node of the graph.
             most = max(1, batch_entries(self.device) // (8 * self.graph.node_count))
@@ -260,5 +272,5 @@ class Classifier:
     def _reads_masks(self) -> bool:
         """A network that uses no edges at all has no edge mask to miss."""
         if message_layers(self.model.network):
-            return True
+            return not (self.model.locality and hides_messages(self.model.network, self.cleaned))
         return agrees(self.on(self.graph.with_edges(np.zeros_like(self.kept))).log_probs, self.log_probs)

@@ -11,7 +11,7 @@ from torch_geometric.nn import MessagePassing
 
 from bench.plugins.graph.compute.cleaning import Cleaned, EdgeFilter
 from bench.plugins.graph.compute.device import Device, device_of
-from bench.plugins.graph.compute.plain import Locality
+from bench.plugins.graph.compute.probe import Locality
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch_geometric.nn import MessagePassing
 
+from bench.core.errors import ContractError
 from bench.plugins.graph.compute.device import device_of
 from bench.plugins.graph.compute.fields import Fields, Structure
 from bench.plugins.graph.compute.sparse import Pattern, Sparse
@@ -125,11 +126,27 @@ def takes_weights(network: nn.Module) -> bool:
     return "edge_weight" in inspect.signature(network.forward).parameters
 
 
+def needs_weights(network: nn.Module) -> bool:
+    parameter = inspect.signature(network.forward).parameters.get("edge_weight")
+    return parameter is not None and parameter.default is parameter.empty
+
+
 def edge_inputs(network: nn.Module, graph: Graph) -> dict[str, Tensor]:
     """What the network is called with beside `x` and `edge_index`."""
-    if graph.weights is None or not takes_weights(network):
+    if not (takes_weights(network) if graph.weights is not None else needs_weights(network)):
         return {}
-    return {"edge_weight": torch.tensor(graph.weights, device=device_of(network))}
+    weights = np.ones(graph.edges.shape[1], np.float32) if graph.weights is None else graph.weights
+    return {"edge_weight": torch.tensor(weights, device=device_of(network))}
+
+
+def check_call(network: nn.Module) -> None:
+    """Refuse a network that would be called without something that it uses."""
+    try:
+        inspect.signature(network.forward).bind(None, None, **({"edge_weight": None} if takes_weights(network) else {}))
+    except TypeError as error:
+        raise ContractError(f"the model must be callable as model(x, edge_index): {error}") from error
+    if any(getattr(part, "edge_dim", None) for part in network.modules()):
+        raise ContractError("the model has a layer that reads edge_attr, and it would be called without")
 
 
 def runs_on_fields(network: nn.Module, given: Graph) -> bool:

@@ -45,5 +45,5 @@ def _coefficients(classifier: Classifier) -> Floats:
                 hooks.enter_context(layer.register_message_forward_hook(collect))
         classifier.called(network)
     if not layers:
-        raise NotApplicable("the model has no attention")
+        raise NotApplicable("the model has no attention that PyG's layers show")
     return np.max(layers, axis=0).clip(0, 1)

@@ -41,6 +41,8 @@ def attack(job: Job, graph: Graph, split: Split, model: Fitted, explanations: Ma
     if shown.repeats:
         raise NotApplicable("an attack needs a graph without repeated edges")
     classifier = model.on(shown)
+    if getattr(classifier.model.network, "random", False) is True and not classifier.model.tuned:
+        raise NotApplicable("on a graph with edge weights, this defense cannot draw fresh noise for each query")
     correct = _correct(classifier, graph, split)
     published = {found.node: found for found in (explanations.on(classifier.graph) if explanations else [])}
     targets = _targets(job, classifier, split.targets[correct], graph)
