@@ -17,7 +17,9 @@ def commands(page: str) -> list[str]:
 def affordable(command: str) -> str:
     if "--size" not in command:
         command = command.replace("bench run ", "bench run --size smoke ")
-    return command.replace("dataset=cora", "dataset=digits")
+    return command.replace("--size smoke", "--size smoke --seeds 1 --set targets=5").replace(
+        "dataset=cora", "dataset=digits"
+    )
 
 
 if __name__ == "__main__":
