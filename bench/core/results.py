@@ -121,7 +121,7 @@ def read_results(folder: Path) -> Results:
         if not re.fullmatch(SUITE_NAME, run["suite"]["name"]):
             raise ValueError(f"{run['suite']['name']!r} is not the name of a suite")
         details = {}
-        for path in sorted(folder.glob("artifacts/*.jsonl")):
+        for path in sorted(one for one in folder.glob("artifacts/*.jsonl") if unquote(one.stem) in run["measures"]):
             for entry in map(json.loads, path.read_text("utf-8").splitlines()):
                 place = tuple(entry.get(axis, "") for axis in axes)
                 details[place, entry["seed"], unquote(path.stem)] = entry["detail"]

@@ -108,7 +108,7 @@ def test_user_text_stays_text_and_report_draws_the_same_files(lab):
 
     files = {path: path.read_bytes() for path in lab.out.rglob("*.*")}
     pictures = [files[lab.out / path] for path in re.findall(r"!\[.*\]\((.*)\)", lab.page)]
-    assert len(set(pictures)) == 2
+    assert len({imread(io.BytesIO(png)).tobytes() for png in pictures}) == 2
     assert all(imread(io.BytesIO(png)).std() > 0 for png in pictures)
     for path in (lab.out / "README.md", *lab.out.glob("plots/*")):
         path.unlink()
@@ -116,9 +116,11 @@ def test_user_text_stays_text_and_report_draws_the_same_files(lab):
     lab.bench("report", lab.folder)
     assert {path: path.read_bytes() for path in lab.out.rglob("*.*")} == files
 
-    lab.write("out/plots/outdated.png", "")
+    own = [lab.write("out/plots/mine.png", "mine"), lab.write("out/artifacts/notes.jsonl", "mine")]
+    own.append(shutil.copy(lab.out / "plots" / "board.png", lab.out / "plots" / "copy.png"))
     lab.bench("report", lab.out)
-    assert not (lab.out / "plots" / "outdated.png").exists()
+    lab.run(lab.suite('axes = {defense = "none", metric = "accuracy"}'))
+    assert {*lab.out.glob("plots/*"), *lab.out.glob("artifacts/notes*")} == set(own)
 
 
 def test_a_plot_is_drawn_again_when_its_numbers_change(lab):

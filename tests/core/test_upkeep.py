@@ -99,7 +99,11 @@ def test_prune_removes_replaced_and_old_results_and_keeps_the_rest(lab, suite):
     assert causes(lab, suite) == []
 
     assert "from 0 up" in lab.bench("cache", "prune", "--older-than", -1, status=2).stderr
+    own = [
+        lab.write(f"cache/tasks/{name}", "mine") for name in ("todo.txt", "01/notes", "runs/a.json", "functions/f.py")
+    ]
     lab.bench("cache", "prune", "--all")
+    assert {path for path in (lab.cache / "tasks").rglob("*") if path.is_file()} == set(own)
     assert (shown(lab)["store"]["files"], download.read_text()) == (0, "kept")
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import re
 import time
 from collections.abc import Iterable
 from datetime import datetime
@@ -10,10 +11,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bench.core.cache.journal import journals
+from bench.core.discovery.functions import HANDED_OVER
 from bench.core.errors import UsageError
 from bench.core.store import Store, cache_folder
 
 DAYS = 30.0
+_HEX = "[0-9a-f]"
+_OWN_NAMES = re.compile(
+    rf"{_HEX}{{2}}/{_HEX}{{30}}"
+    rf"|runs/{_HEX}{{8}}-{_HEX}{{32}}\.json"
+    rf"|functions/(__pycache__/)?{HANDED_OVER}{_HEX}{{32}}\.(py|pickle|[\w.-]+\.pyc)"
+    rf"|({_HEX}{{2}}|runs|functions)/\.{_HEX}{{32}}\.partial"
+)
 
 
 class Amount(NamedTuple):
@@ -24,7 +33,7 @@ class Amount(NamedTuple):
 def inventory() -> dict[str, Any]:
     """A result that several suites use counts for each of them."""
     store = Store(cache_folder())
-    files = _files(store.folder)
+    files = _own_files(store)
     sizes = {_key(path): status.st_size for path, status in files.items()}
     suites: dict[str, tuple[float, set[str]]] = {}
     for journal in journals(store):
@@ -51,7 +60,7 @@ def prune(days: float = DAYS, dry_run: bool = False) -> Amount:
     if math.isnan(days) or days < 0:
         raise UsageError(f"--older-than takes a number of days from 0 up, not {days:g}")
     store = Store(cache_folder())
-    unused = _unused(store, _files(store.folder), days)
+    unused = _unused(store, _own_files(store), days)
     for path in () if dry_run else unused:
         try:
             path.unlink(missing_ok=True)
@@ -73,6 +82,12 @@ def _unused(store: Store, files: dict[Path, os.stat_result], days: float) -> dic
         for path, status in files.items()
         if (key := _key(path)) not in kept and (key in dropped or status.st_mtime < since)
     }
+
+
+def _own_files(store: Store) -> dict[Path, os.stat_result]:
+    """BENCH_CACHE may name a folder that had a `tasks` of the user's own."""
+    files = _files(store.folder).items()
+    return {path: status for path, status in files if _OWN_NAMES.fullmatch(path.relative_to(store.folder).as_posix())}
 
 
 def _files(folder: Path) -> dict[Path, os.stat_result]:
