@@ -18,7 +18,8 @@ from bench.core.values import parse_assignment
 
 def debug(request: Request, text: str) -> None:
     cell = DebugCell(request, dict(parse_assignment(part, "--debug") for part in split_list(text)))
-    click.echo(f"Computing {_spelled(cell.place)} in this process. Nothing is stored.", err=True)
+    stored = "Only the trials of tuning, which ran in workers, are" if cell.ran_trials else "Nothing is"
+    click.echo(f"Computing {_spelled(cell.place)} in this process. {stored} stored.", err=True)
     if cell.confidential:
         click.secho("What the plugins print or raise is shown here, and may quote the data.", fg="yellow", err=True)
     try:

@@ -1,10 +1,14 @@
 """Grids of parameters: as labelled rows, and with a point chosen on validation data."""
 
+import os
+import shlex
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bench.core.planning import points
+from bench.core.report.repeat import Commands
 
 METHODS = '''
     import numpy as np
@@ -228,3 +232,35 @@ def test_a_wrong_grid_or_search_is_refused_before_any_trial(tunable):
     }
     for text, message in wrong.items():
         assert message in tunable.run(tunable.suite(base + text), status=2).stderr, text
+
+
+def test_the_printed_command_shows_why_a_trial_failed(tunable):
+    suite = TUNED.replace("turns = [0.3, 1.0, 2.0]", "turns = [1.0, -1.0]")
+    failed = tunable.run(tunable.suite(suite), "--seeds", 1, status=1)
+    (command,) = (line for line in failed.stderr.splitlines() if "--debug" in line)
+    shown = tunable.bench(*shlex.split(command)[1:], status=1).stderr
+    assert 'raise ValueError("turned backwards")' in shown
+    assert "Nothing is stored" not in shown
+
+
+def test_prune_keeps_the_trials_that_a_shard_found_in_the_store(tunable):
+    suite = tunable.suite(TUNED)
+    tunable.run(suite, "--seeds", 1)
+    (journal,) = tunable.cache.glob("tasks/runs/*")
+    os.utime(journal, (0, 0))
+    tunable.run(suite, "--seeds", 1, "--shard", "1/2")
+    tunable.bench("cache", "prune")
+    tunable.run(suite, "--seeds", 1, "--shard", "1/2")
+    assert tunable.facts["cost"]["task_seconds"] == {}
+
+
+def test_the_plain_row_of_a_control_with_a_grid_is_repeated_by_the_whole_run(lab):
+    lab.install("acme", "def blind(margins, budget, rng, times=1.0):\n    return margins * 0", attack=["blind"])
+    methods = lab.site / "toylab" / "methods.py"
+    methods.write_text(methods.read_text().replace('control="random"', 'control="blind"'))
+    axes = 'axes = {attack = ["blind", "push"], budget = [0.1], metric = "asr"}'
+    lab.run(lab.suite(f"seeds = 1\n{axes}\ngrids.blind.times = [2.0]"))
+    commands = Commands(lab.facts)
+    assert lab.rows(attack="blind")
+    assert commands.cell("asr", {"attack": "blind"}) == commands.whole
+    assert "--only" in commands.cell("asr", {"attack": "blind(times=2.0)"})

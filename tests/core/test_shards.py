@@ -132,3 +132,10 @@ def test_missing_and_conflicting_shards_are_refused(lab):
 @pytest.mark.parametrize("text", ["0/2", "3/2", "1", "a/b", "1/0", "", "1/99999"])
 def test_a_wrong_shard_is_refused(lab, text):
     assert "--shard takes I/N" in lab.run("toy", "--shard", text, status=2).stderr
+
+
+def test_shards_with_the_same_tasks_under_other_labels_do_not_merge(lab):
+    common = ["--size", "smoke", "--only"]
+    first = shards(lab, 2, *common, "defense=shift", "--set", "shift.by=0.5", numbers=[1])
+    second = shards(lab, 2, *common, "defense=shift(by=0.5)", numbers=[2])
+    assert "not shards of one run" in lab.bench("report", *first, *second, status=2).stderr

@@ -14,7 +14,7 @@ from bench.core.planning.request import Request
 from bench.core.planning.shards import lineage
 from bench.core.planning.suite import axis_values
 from bench.core.store import Store
-from bench.core.task import DONE, Status, Task
+from bench.core.task import DONE, Outcome, Status, Task
 
 
 class _Scratch(Store):
@@ -42,6 +42,7 @@ class DebugCell:
         with prepare(request, registry) as self._plan:
             plan = self._plan
         self.confidential = plan.domain.confidential
+        self.ran_trials = bool(plan.tried)
         self._wanted = {name: _spelled(plan, name, value, registry) for name, value in wanted.items()}
         self._wanted = self._wanted or {axis: values[0] for axis, values in plan.picks.items()}
         self._goal, row = _choose(plan, self._wanted)
@@ -55,16 +56,32 @@ class DebugCell:
             for task in lineage(self._goal) if outcome.status is Status.FAILED else ():
                 for call in task.calls.values():
                     pkgutil.resolve_name(call.target)
+            if trial := self._broken_trial(outcome):
+                self._compute(trial)
             raise BenchError(f"{outcome.status}: {outcome.reason}")
+        self._compute(self._goal)
+        readings: list[Reading] = self._store[self._goal.key]
+        return readings
+
+    def _broken_trial(self, problem: Outcome) -> Task | None:
+        """The task of tuning from which the cell has its problem. Inputs come first in `tried`."""
+        causes = [
+            task
+            for task in self._plan.tried
+            if task.outcome
+            and task.outcome.status in (Status.FAILED, Status.TIMEOUT)
+            and problem.reason.endswith(task.outcome.reason)
+        ]
+        return min(causes, key=lambda task: task.seed not in (None, self._goal.seed), default=None)
+
+    def _compute(self, goal: Task) -> None:
         plan = self._plan
-        for task in list(self._needed(self._goal)):
+        for task in list(self._needed(goal)):
             order = plan.executor.order(task)._replace(store=self._store)
             # As a worker does, so that torch is there to be seeded.
             for target in (task.run, *(call.target for call in task.calls.values())):
                 pkgutil.resolve_name(target)
             self._store[task.key] = compute(order, plan.capacity.threads)
-        readings: list[Reading] = self._store[self._goal.key]
-        return readings
 
     def _needed(self, task: Task) -> Iterator[Task]:
         wanted = self._wanted.items()

@@ -131,7 +131,7 @@ def prepare(
         tasks = list(planner.tasks.values())
         if request.shard:
             goals = shards.share(goals, shards.Shard.parse(request.shard))
-            needed = {task for goal in goals for task in shards.lineage(goal)}
+            needed = {task for goal in (*tuner.trials, *goals) for task in shards.lineage(goal)}
             tasks = [task for task in tasks if task in needed]
         pending = outstanding([*tuner.waiting, *tuner.later, *goals], store, request.fresh)
         executor, capacity = equipped()

@@ -26,8 +26,8 @@ class Shard(NamedTuple):
 
 
 def plan_key(goals: list[Task]) -> str:
-    """Equal for shards with the same cells, code, data and libraries."""
-    return digest([goal.key for goal in goals])
+    """Equal for shards with the same cells, labels, code, data and libraries."""
+    return digest([(goal.key, [sorted(row.items()) for row in goal.rows]) for goal in goals])
 
 
 def share(goals: list[Task], shard: Shard) -> list[Task]:

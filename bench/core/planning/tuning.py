@@ -51,6 +51,8 @@ class Tuner:
         """In the order of the domain's axes, which is the order of choosing within one stage."""
         self.waiting: dict[Task, None] = {}
         self.later: dict[Task, None] = {}
+        self.trials: dict[Task, None] = {}
+        """All that were planned, whether finished or not."""
         self._records: dict[tuple[object, ...], dict[str, Any]] = {}
 
     def tunes(self, axis: str, value: Any) -> bool:
@@ -77,6 +79,7 @@ class Tuner:
                 f"suite {self._suite.name}, tune.{axis}: {search.measure} does not depend on the {axis}, "
                 "so it cannot choose; name another metric"
             )
+        self.trials.update(dict.fromkeys(step.task for step in steps.values()))
         unfinished = [step.task for step in steps.values() if not step.task.outcome]
         if unfinished or not ready:
             (self.waiting if ready else self.later).update(dict.fromkeys(unfinished))

@@ -46,7 +46,8 @@ class Commands:
         unspellable = {axis for axis, value in picks.items() if split_list(value) != [value]}
         # A tuned choice may rest on parameters of plugins that the cell does not name.
         steered = self._run.get("tuning") and any(flag == "--set" for flag, _ in self._options)
-        if steered or self._picked & (self._gathered | unspellable):
+        expanded = any(self._gives_way(axis, named[axis]) for axis in picks)
+        if steered or expanded or self._picked & (self._gathered | unspellable):
             return self.whole
         involved = self._involved(named)
         kept = [
@@ -55,6 +56,13 @@ class Commands:
             if flag != "--only" and (flag != "--set" or _owner(value) in involved)
         ]
         return _line(kept + [("--only", f"{axis}={picks[axis]}") for axis in picks if axis not in unspellable])
+
+    def _gives_way(self, axis: str, value: str) -> bool:
+        """Picking a plugin that has a grid gives its points, and not the plain row that it has as a control."""
+        suite, facts = self._run["suite"], self._run["axes"].get(axis, {})
+        owners = set(map(_owner, suite.get("grids", ())))
+        gridded = value in owners or f"{facts.get('kind')}.{value}" in owners
+        return gridded and value != facts.get("baseline") and axis not in suite.get("tune", ())
 
     def _spelled(self, axis: str, value: str) -> str:
         """A plain function is asked for by its file or module."""
