@@ -24,6 +24,11 @@ class ContractError(BenchError):
     """A plugin broke its contract. Its own cells fail."""
 
 
+def withheld(error: BaseException) -> str:
+    """What a confidential domain may say of an error."""
+    return f"{type(error).__name__} (its text is withheld, since it may quote the data)"
+
+
 def unknown(what: str, name: str, valid: Iterable[str]) -> UsageError:
     """The error for a name that is not among `valid`, with the nearest one that is."""
     names = sorted(valid)

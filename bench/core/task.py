@@ -30,7 +30,7 @@ DONE = Outcome(Status.OK)
 
 
 class Call(NamedTuple):
-    """A plugin, with the parameters that differ from its defaults, and the files that it reads."""
+    """A plugin, the parameters that differ from its defaults or name absolute paths, and the files that it reads."""
 
     target: str
     params: Mapping[str, Any]

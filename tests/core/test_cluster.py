@@ -2,12 +2,14 @@
 
 import os
 import socket
+from unittest.mock import Mock
 
 import psutil
 import pytest
 
 from bench import UsageError
-from bench.core.planning.remote import check_address
+from bench.core.execution.slots import Capacity
+from bench.core.planning.remote import check_address, connect
 from tests.core.cluster import Cluster
 from tests.core.lab import HANG_SECONDS, ended, eventually
 
@@ -149,6 +151,33 @@ def test_an_address_without_a_scheduler_is_refused(lab, cluster):
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         assert f"cannot use the scheduler at {address}" in lab.python(*command(lab, address), status=2).stderr
+
+
+def test_files_that_defaults_name_are_sent(lab, cluster):
+    source = f"""
+        from pathlib import Path
+
+        def add(margins, near="near.txt", far=Path({str(lab.write("far.txt", "2"))!r})):
+            return margins + float(Path(near).read_text()) + float(far.read_text())
+    """
+    lab.write("mine.py", source)
+    lab.write("near.txt", "3")
+    address = cluster.scheduler()
+    cluster.install("one", lab)
+    cluster.worker("one", lab, address, "--nthreads", 1)
+    lab.python(*command(lab, address, "--size", "smoke", "--only", "defense=mine.py:add", "--only", "metric=accuracy"))
+    assert min(float(row["value"]) for row in lab.rows(defense="add")) == 1
+
+
+def test_a_worker_without_tls_gets_no_confidential_data(monkeypatch):
+    client = Mock(nthreads=lambda: {"tcp://node.invalid:1": 1})
+    monkeypatch.setattr("distributed.Client", lambda *_, **__: client)
+    with (
+        connect("tcp://127.0.0.1:1", Capacity(1, 1, "cpu"), None, confidential=True) as workers,
+        pytest.raises(UsageError, match=r"node\.invalid:1 is refused: .* unencrypted"),
+    ):
+        workers.has_room()
+    client.submit.assert_not_called()
 
 
 def test_confidential_data_needs_tls_or_loopback():

@@ -109,7 +109,8 @@ class Slot:
     def _perform(self, order: worker.Order, timeout: float) -> Outcome:
         targets = [order.run, *(call.target for call in order.job.calls.values())]
         if modules := sorted({target.partition(":")[0] for target in targets} - self._imported):
-            self._call(IMPORT_SECONDS, "its import took over", worker.preload, modules, dict(self._checksums))
+            arguments = modules, dict(self._checksums), order.confidential
+            self._call(IMPORT_SECONDS, "its import took over", worker.preload, *arguments)
             self._imported.update(modules)
         outcome = self._call(timeout, "stopped after", worker.perform, order, self._threads)
         if "MemoryError" in outcome.reason:

@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ from tqdm import tqdm
 
 from bench.core import seeds
 from bench.core.data import checksum
-from bench.core.errors import BenchError, NotApplicable, Unavailable, UsageError
+from bench.core.errors import BenchError, NotApplicable, Unavailable, UsageError, withheld
 from bench.core.execution.scores import check_scores
 from bench.core.job import Job
 from bench.core.store import Store
@@ -74,11 +75,11 @@ def start(parent: int, home: Home) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def preload(modules: list[str], checksums: dict[str, str]) -> None:
+def preload(modules: list[str], checksums: dict[str, str], confidential: bool) -> None:
     """Import ahead of a task, so that its deadline and its global seeds do not depend on what ran before."""
     for module in modules:
         # The task imports it again, and reports the error as its own.
-        with contextlib.suppress(Exception, SystemExit):
+        with contextlib.suppress(Exception, SystemExit), silenced() if confidential else contextlib.nullcontext():
             importlib.import_module(module)
     _unverified.update({module: checksums[module] for module in checksums.keys() - _verified})
     _verify_imports()
@@ -96,7 +97,7 @@ def card(probe: str) -> str:
 def perform(order: Order, threads: int) -> Outcome:
     started = time.perf_counter()
     try:
-        with _silenced() if order.confidential else contextlib.nullcontext():
+        with silenced() if order.confidential else contextlib.nullcontext():
             had_torch = "torch" in sys.modules
             result = compute(order, threads)
             if not had_torch and seeds.torch_was_drawn_from():
@@ -153,18 +154,25 @@ def _verify_imports() -> None:
         _verified.add(module)
 
 
-def _silenced() -> contextlib.ExitStack:
-    stack = contextlib.ExitStack()
-    stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
-    stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
-    return stack
+@contextlib.contextmanager
+def silenced() -> Iterator[None]:
+    """The descriptors too, for subprocesses and for logging handlers that hold the real streams."""
+    with contextlib.ExitStack() as stack, open(os.devnull, "wb") as nowhere:
+        for descriptor, stream in ((1, sys.stdout), (2, sys.stderr)):
+            stream.flush()
+            stack.callback(os.close, kept := os.dup(descriptor))
+            stack.callback(os.dup2, kept, descriptor)
+            stack.callback(stream.flush)
+            os.dup2(nowhere.fileno(), descriptor)
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            yield
 
 
 def _failure(order: Order, error: BaseException) -> Outcome:
     if isinstance(error, BenchError):
         cause = str(error)
     elif order.confidential:
-        cause = f"{type(error).__name__} (its text is withheld, since it may quote the data)"
+        cause = withheld(error)
     else:
         cause = f"{type(error).__name__}: {error}"
     lines = traceback.format_tb(error.__traceback__) if order.confidential else traceback.format_exception(error)

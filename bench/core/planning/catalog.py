@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from bench.core.data import DataFile, Seal, checksum
 from bench.core.declare import Measure
+from bench.core.discovery.defaults import POSITIONAL, is_word, names_content, texts
 from bench.core.discovery.describe import Description
 from bench.core.discovery.fingerprint import Fingerprints
 from bench.core.discovery.registry import Plugin, Registry
@@ -52,14 +54,41 @@ class Method:
 
     @cached_property
     def paths(self) -> list[str]:
-        """The files and folders among its parameters."""
-        given = [item for one in self.params.values() for item in (one if isinstance(one, list | tuple) else [one])]
-        return [path for path in given if isinstance(path, str) and os.path.exists(path)]
+        """The files and folders among its parameters, whether given or left at their defaults."""
+        given = [path for path in texts(self.params) if os.path.exists(path)]
+        defaults = [path for path in texts(self._defaults) if not is_word(path) and names_content(path)]
+        words = [word for word in self._words if os.path.isfile(word)]
+        return list(dict.fromkeys(map(str, [*given, *defaults, *words])))
+
+    @cached_property
+    def immovable(self) -> list[str]:
+        """The absolute paths that it cannot be told to look for elsewhere."""
+        return [path for path in map(str, texts(self._defaults.get(POSITIONAL))) if path in self._absolute]
+
+    @cached_property
+    def _absolute(self) -> set[str]:
+        return set(filter(os.path.isabs, self.paths))
+
+    @cached_property
+    def _defaults(self) -> dict[str, Any]:
+        choices = [name for name, setting in self.description.parameters.items() if setting.choices]
+        return {name: value for name, value in self.description.texts.items() if name not in (*self.params, *choices)}
+
+    @cached_property
+    def _words(self) -> dict[str, str]:
+        """Checksums for the defaults that may name a file or folder only by chance, and so must stop no run."""
+        found = {}
+        # The words of bench's own plugins are known to name none.
+        for text in () if self.plugin.target.startswith("bench.") else texts(self._defaults):
+            with suppress(UsageError, OSError):
+                if is_word(text) and names_content(text):
+                    found[str(text)] = checksum(Path(text))
+        return found
 
     @cached_property
     def files(self) -> dict[str, str] | Outcome:
         """Checksums of what it declares and of the paths among its parameters, or why they are missing."""
-        found = {path: self._checksum(path) for path in self.paths}
+        found = self._words | {path: self._checksum(path) for path in self.paths}
         try:
             for file in self.description.declaration.files:
                 if isinstance(file, DataFile):
@@ -76,7 +105,13 @@ class Method:
 
     @cached_property
     def call(self) -> Call:
-        return Call(self.plugin.target, self.params, () if self.problem else tuple(self._seals.values()))
+        # A cluster's worker has the file at another place, which it can only be given as a parameter.
+        spelled = {
+            name: value
+            for name, value in self._defaults.items()
+            if name != POSITIONAL and not self._absolute.isdisjoint(map(str, texts(value)))
+        }
+        return Call(self.plugin.target, spelled | self.params, () if self.problem else tuple(self._seals.values()))
 
     @cached_property
     def _seals(self) -> dict[str | Path, Seal]:
@@ -153,7 +188,14 @@ class Catalog:
             self.methods[kind, name] = Method(name, plugin, code, description, broken, params)
 
     def _task(self, plugin: Plugin) -> Task:
-        values = {"target": plugin.target, "kind": plugin.kind, "package": plugin.package, "extras": plugin.extras}
+        values = {
+            "target": plugin.target,
+            "kind": plugin.kind,
+            "package": plugin.package,
+            "extras": plugin.extras,
+            "plain": bool(plugin.reference),
+            "confidential": self._registry.domain(self._domain).confidential,
+        }
         # Declared paths are usually relative to the plugin's file, so its place counts too.
         place = self._fingerprints.place(plugin.target)
         key = digest(self._fingerprints.of(_DESCRIBE), self._fingerprints.of(plugin.target), place, values)

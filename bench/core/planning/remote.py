@@ -13,7 +13,7 @@ from bench.core.discovery.functions import HANDED_OVER
 from bench.core.discovery.source import Sources
 from bench.core.errors import UsageError
 from bench.core.execution import worker
-from bench.core.execution.cluster.needs import DATA, Cargo, Needs, equipment, mirrored
+from bench.core.execution.cluster.needs import DATA, Cargo, Needs, equipment, is_protected, mirrored
 from bench.core.execution.slots import Capacity
 from bench.core.planning.catalog import Method
 from bench.core.store import Store
@@ -33,14 +33,14 @@ def connect(
         from bench.core.execution.cluster.workers import ClusterWorkers
     except ModuleNotFoundError as error:
         raise UsageError(f"--scheduler needs Dask; {install_hint('trustbench', ['cluster'])}") from error
-    return ClusterWorkers(address, capacity, limit)
+    return ClusterWorkers(address, capacity, limit, confidential)
 
 
 def check_address(address: str, confidential: bool) -> None:
     """Dask would take other texts as the wish for a cluster on this machine, or look for its own address."""
-    if not (found := re.fullmatch(r"(?:(tcp|tls)://)?([^\s/]+):\d{1,5}", address)):
+    if not re.fullmatch(r"((tcp|tls)://)?[^\s/]+:\d{1,5}", address):
         raise UsageError(f"--scheduler takes an address such as tcp://host:8786 or tls://host:8786, not {address!r}")
-    if confidential and found[1] != "tls" and found[2] not in ("127.0.0.1", "localhost", "[::1]"):
+    if confidential and not is_protected(address):
         raise UsageError("this domain's data may not cross a network unencrypted; use a scheduler at tls://host:port")
 
 
@@ -68,7 +68,7 @@ def brief(
         probe=probe,
         card=card,
     )
-    cargo = {repr((method.plugin.target, method.params)): list(_cargo(method)) for method in called}
+    cargo = {repr(method.call[:2]): list(_cargo(method)) for method in called}
     cluster.require(needs, store, lambda call: cargo.get(repr(call[:2]), []))
 
 
@@ -90,6 +90,11 @@ def _code(functions: list[Method], store: Store) -> dict[Path, Path | None]:
 
 def _cargo(method: Method) -> Iterator[Cargo]:
     assert isinstance(method.files, dict)
+    if method.immovable:
+        raise UsageError(
+            f"{method.plugin}: {method.immovable[0]} cannot be sent to a cluster; "
+            "make it a relative path, or a keyword parameter of its own"
+        )
     for given in method.paths:
         yield Cargo(mirrored(given), Path(given), method.files[given], given)
     for file in method.description.declaration.files:

@@ -3,6 +3,7 @@
 import os
 import pkgutil
 import platform
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import metadata
@@ -12,6 +13,8 @@ from typing import NamedTuple
 from bench.core.data import DataFile, checksum
 from bench.core.declare import declaration_of
 from bench.core.discovery.fingerprint import Fingerprints
+from bench.core.errors import BenchError, withheld
+from bench.core.execution.worker import silenced
 from bench.core.store import Store, digest
 
 DATA, FILES = "data", "files"
@@ -50,6 +53,11 @@ class Needs:
     card: str
 
 
+def is_protected(address: str) -> bool:
+    """Whether what is sent there is encrypted, or stays on one machine."""
+    return bool(re.fullmatch(r"tls://.+|(tcp://)?(127\.0\.0\.1|localhost|\[::1\]):\d+", address))
+
+
 def mirrored(path: str | Path) -> str:
     """Paths keep their shape on a worker, so that relative ones work as they are."""
     return Path(FILES, *Path(os.path.abspath(path)).parts[1:]).as_posix()
@@ -85,4 +93,9 @@ def equipment(files: tuple[DataFile | Path, ...]) -> str:
 
 def equipment_of(target: str) -> str:
     """It imports the plugin, so it is for a slot's process."""
-    return equipment(declaration_of(pkgutil.resolve_name(target)).files)
+    try:
+        with silenced():
+            function = pkgutil.resolve_name(target)
+    except Exception as error:
+        raise BenchError(f"{target} cannot be imported there: {withheld(error)}") from None
+    return equipment(declaration_of(function).files)

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, cast
 
 import cloudpickle
@@ -191,4 +191,6 @@ def _moved(value: Any, moved: dict[str, str]) -> Any:
         return {name: _moved(one, moved) for name, one in value.items()}
     if isinstance(value, list | tuple):
         return type(value)(_moved(one, moved) for one in value)
+    if isinstance(value, PurePath):
+        return type(value)(moved.get(str(value), value))
     return moved.get(value, value) if isinstance(value, str) else value

@@ -13,7 +13,7 @@ from typing import Any, Self
 import distributed
 
 from bench.core.errors import BenchError, UsageError
-from bench.core.execution.cluster.needs import Cargo, Needs, software
+from bench.core.execution.cluster.needs import Cargo, Needs, is_protected, software
 from bench.core.execution.cluster.peer import Peer
 from bench.core.execution.cluster.station import Gone, Unfit
 from bench.core.execution.slots import MAX_JOBS, Capacity
@@ -23,19 +23,21 @@ from bench.core.task import Call, Outcome, Status
 
 MAX_LOSSES = 3
 _ROLL_CALL_SECONDS = 0.5
+_EXPOSED = "this domain's data may not cross a network unencrypted; start it with --protocol tls"
 _log = logging.getLogger("bench")
 
 
 class ClusterWorkers:
     """Each task is pinned to a worker, so that the client knows who holds what. `limit` caps the tasks at once."""
 
-    def __init__(self, address: str, capacity: Capacity, limit: int | None) -> None:
+    def __init__(self, address: str, capacity: Capacity, limit: int | None, confidential: bool) -> None:
         try:
             self._client = distributed.Client(address, set_as_default=False, direct_to_workers=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise UsageError(f"cannot use the scheduler at {address}: {error}") from error
         self._address = address
         self._capacity = capacity
+        self._confidential = confidential
         self._limit = limit or MAX_JOBS
         self._lock = threading.Lock()
         self._peers: dict[str, Peer] = {}
@@ -120,6 +122,9 @@ class ClusterWorkers:
             self._drop(peer, Gone())
         with self._lock:
             self._refused = {address: why for address, why in self._refused.items() if address in members}
+            for address in members.keys() - self._refused.keys():
+                if self._confidential and not is_protected(address):
+                    self._refuse(address, _EXPOSED)
             if self._refused and len(self._refused) == len(members):
                 raise self._none_fit()
             for address in members.keys() - self._peers.keys() - self._refused.keys():
@@ -178,8 +183,11 @@ class ClusterWorkers:
             if isinstance(cause, Gone):
                 _log.warning("The worker %s left; its tasks go to others.", peer.address)
             else:
-                self._refused[peer.address] = str(cause)
-                _log.warning("The worker %s is refused: %s.", peer.address, cause)
+                self._refuse(peer.address, str(cause))
+
+    def _refuse(self, address: str, why: str) -> None:
+        self._refused[address] = why
+        _log.warning("The worker %s is refused: %s.", address, why)
 
     def _none_fit(self) -> UsageError:
         address, why = min(self._refused.items())
