@@ -11,8 +11,7 @@ from bench.plugins.graph.compute.fields import Fields
 from bench.plugins.graph.compute.network import Overlay
 from bench.plugins.graph.compute.sparse import Sparse, row_softmax
 from bench.plugins.graph.models.layered import Layered
-from bench.plugins.graph.models.parameters import Decay, Epochs, Rate, Width
-from bench.plugins.graph.training import Recipe
+from bench.plugins.graph.models.parameters import model_plugin
 
 
 class GAT(Layered):
@@ -30,27 +29,13 @@ class GAT(Layered):
         return overlay.masked(Sparse(pattern, shares), depth) @ mapped + conv.bias
 
 
-def gat(
-    features: int,
-    classes: int,
-    *,
-    hidden: Width = 16,
-    epochs: Epochs = 200,
-    lr: Rate = 0.001,
-    weight_decay: Decay = 0.0,
-) -> Recipe:
+@model_plugin()
+def gat(features: int, hidden: int, classes: int) -> nn.Module:
     """Two layers of graph attention with a ReLU between them."""
-    return Recipe(GAT([features, hidden, classes]), epochs, lr, weight_decay)
+    return GAT([features, hidden, classes])
 
 
-def gat_3(
-    features: int,
-    classes: int,
-    *,
-    hidden: Width = 16,
-    epochs: Epochs = 200,
-    lr: Rate = 0.001,
-    weight_decay: Decay = 0.0,
-) -> Recipe:
+@model_plugin()
+def gat_3(features: int, hidden: int, classes: int) -> nn.Module:
     """Three layers of graph attention with ReLUs between them."""
-    return Recipe(GAT([features, hidden, hidden, classes]), epochs, lr, weight_decay)
+    return GAT([features, hidden, hidden, classes])

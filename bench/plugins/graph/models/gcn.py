@@ -9,8 +9,7 @@ from torch_geometric.nn import GCNConv
 from bench.plugins.graph.compute.fields import Fields
 from bench.plugins.graph.compute.network import PLAIN, FieldNetwork, Overlay
 from bench.plugins.graph.compute.sparse import Sparse
-from bench.plugins.graph.models.parameters import Decay, Epochs, Rate, Width
-from bench.plugins.graph.training import Recipe
+from bench.plugins.graph.models.parameters import model_plugin
 
 
 class GCN(FieldNetwork):
@@ -60,27 +59,13 @@ def normalised(fields: Fields, depth: int, overlay: Overlay, previous: Sparse | 
     return Sparse(pattern, weights * scales.index_select(0, sources) * scales.index_select(0, pattern.rows))
 
 
-def gcn(
-    features: int,
-    classes: int,
-    *,
-    hidden: Width = 16,
-    epochs: Epochs = 200,
-    lr: Rate = 0.001,
-    weight_decay: Decay = 0.0,
-) -> Recipe:
+@model_plugin()
+def gcn(features: int, hidden: int, classes: int) -> nn.Module:
     """Two graph convolutions with a ReLU between them."""
-    return Recipe(GCN([features, hidden, classes]), epochs, lr, weight_decay)
+    return GCN([features, hidden, classes])
 
 
-def gcn_3(
-    features: int,
-    classes: int,
-    *,
-    hidden: Width = 16,
-    epochs: Epochs = 200,
-    lr: Rate = 0.001,
-    weight_decay: Decay = 0.0,
-) -> Recipe:
+@model_plugin()
+def gcn_3(features: int, hidden: int, classes: int) -> nn.Module:
     """Three graph convolutions with ReLUs between them."""
-    return Recipe(GCN([features, hidden, hidden, classes]), epochs, lr, weight_decay)
+    return GCN([features, hidden, hidden, classes])

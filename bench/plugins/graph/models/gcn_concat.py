@@ -9,8 +9,7 @@ from torch.nn.functional import normalize
 from bench.plugins.graph.compute.fields import Fields
 from bench.plugins.graph.compute.network import PLAIN, FieldsOnly, Overlay
 from bench.plugins.graph.compute.sparse import Sparse
-from bench.plugins.graph.models.parameters import Decay, Epochs, Rate, Width
-from bench.plugins.graph.training import Recipe
+from bench.plugins.graph.models.parameters import model_plugin
 
 
 class ConcatGCN(FieldsOnly):
@@ -31,17 +30,10 @@ class ConcatGCN(FieldsOnly):
         return [*outputs, self.readout(torch.cat([output[: fields.reach[0]] for output in outputs], dim=1))]
 
 
-def gcn_concat(
-    features: int,
-    classes: int,
-    *,
-    hidden: Width = 20,
-    epochs: Epochs = 1000,
-    lr: Rate = 0.003,
-    weight_decay: Decay = 0.0,
-) -> Recipe:
+@model_plugin(hidden=20, epochs=1000, lr=0.003)
+def gcn_concat(features: int, hidden: int, classes: int) -> nn.Module:
     """Three layers whose outputs are read together, which can learn from the structure alone.
 
     Each sums over a node and its neighbours, and scales the result to length 1.
     """
-    return Recipe(ConcatGCN(features, hidden, classes), epochs, lr, weight_decay)
+    return ConcatGCN(features, hidden, classes)

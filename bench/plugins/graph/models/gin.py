@@ -10,8 +10,7 @@ from bench.plugins.graph.compute.fields import Fields
 from bench.plugins.graph.compute.network import Overlay
 from bench.plugins.graph.compute.sparse import Sparse
 from bench.plugins.graph.models.layered import Layered
-from bench.plugins.graph.models.parameters import Decay, Epochs, Rate, Width
-from bench.plugins.graph.training import Recipe
+from bench.plugins.graph.models.parameters import model_plugin
 
 
 class GIN(Layered):
@@ -33,14 +32,7 @@ class GIN(Layered):
         return conv.nn[2]((summed + conv.nn[0].bias).relu())
 
 
-def gin(
-    features: int,
-    classes: int,
-    *,
-    hidden: Width = 16,
-    epochs: Epochs = 200,
-    lr: Rate = 0.001,
-    weight_decay: Decay = 0.0,
-) -> Recipe:
+@model_plugin()
+def gin(features: int, hidden: int, classes: int) -> nn.Module:
     """Two layers that each sum over a node and its neighbours, and pass the sum through a perceptron."""
-    return Recipe(GIN([features, hidden, classes]), epochs, lr, weight_decay)
+    return GIN([features, hidden, classes])

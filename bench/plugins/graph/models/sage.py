@@ -4,15 +4,14 @@ from itertools import pairwise
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch_geometric.nn import SAGEConv
 
 from bench.plugins.graph.compute.fields import Fields
 from bench.plugins.graph.compute.network import Overlay
 from bench.plugins.graph.compute.sparse import Sparse
 from bench.plugins.graph.models.layered import Layered
-from bench.plugins.graph.models.parameters import Decay, Epochs, Rate, Width
-from bench.plugins.graph.training import Recipe
+from bench.plugins.graph.models.parameters import model_plugin
 
 
 class SAGE(Layered):
@@ -36,27 +35,13 @@ class SAGE(Layered):
         )
 
 
-def sage(
-    features: int,
-    classes: int,
-    *,
-    hidden: Width = 16,
-    epochs: Epochs = 200,
-    lr: Rate = 0.001,
-    weight_decay: Decay = 0.0,
-) -> Recipe:
+@model_plugin()
+def sage(features: int, hidden: int, classes: int) -> nn.Module:
     """Two GraphSAGE layers with a ReLU between them."""
-    return Recipe(SAGE([features, hidden, classes]), epochs, lr, weight_decay)
+    return SAGE([features, hidden, classes])
 
 
-def sage_3(
-    features: int,
-    classes: int,
-    *,
-    hidden: Width = 16,
-    epochs: Epochs = 200,
-    lr: Rate = 0.001,
-    weight_decay: Decay = 0.0,
-) -> Recipe:
+@model_plugin()
+def sage_3(features: int, hidden: int, classes: int) -> nn.Module:
     """Three GraphSAGE layers with ReLUs between them."""
-    return Recipe(SAGE([features, hidden, hidden, classes]), epochs, lr, weight_decay)
+    return SAGE([features, hidden, hidden, classes])
