@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import pytest
 import torch
+from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 
 import bench
 from bench.core.errors import UsageError
@@ -64,6 +65,9 @@ def test_an_isolated_node_is_drawn_and_a_stranger_is_named(lab):
 def test_a_trained_network_is_benchmarked_as_it_is_and_only_on_its_own_split(lab):
     data = graph.load("digits")
     model = graph.train(data, lambda *sizes: graph.Recipe(LOCAL["transformer"][0](*sizes), epochs=10, lr=0.01))
+    # As PyG's own explainers leave it.
+    set_masks(model, torch.ones(data.num_edges), data.edge_index)
+    clear_masks(model)
     lab.write("mine.toml", SUITE)
     only = {"model": {"mine": model}, "dataset": {"mine": lambda: data}}
     with pytest.raises(UsageError, match="already trained"):

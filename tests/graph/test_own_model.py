@@ -1,5 +1,6 @@
 import copy
 
+import cloudpickle
 import pytest
 import torch
 from torch_geometric.data import Data
@@ -183,3 +184,8 @@ def test_a_model_that_would_be_explained_wrongly_is_refused(build, cause, data):
 def test_a_defense_does_not_replace_a_trained_models_filter(trained, data):
     with pytest.raises(NotApplicable, match="own edge filter"):
         graph.train(data, trained("jaccard"), "jaccard-light")
+
+
+def test_a_probed_model_can_be_stored_for_another_process(data):
+    model = classifier_of(LOCAL["transformer"][0](24, 3), data).model
+    assert b"TransformerConv_propagate" not in cloudpickle.dumps(model)

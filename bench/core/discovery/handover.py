@@ -15,7 +15,7 @@ import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from os import PathLike
-from types import CodeType, ModuleType
+from types import CodeType, MethodType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -59,18 +59,26 @@ def reference_to(function: Callable[..., Any], name: str = "") -> str:
         return f"{home}:{name}"
     content = _Content()
     try:
-        payload = cloudpickle.dumps(function)
+        _Sender(payload := io.BytesIO()).dump(function)
         content.dump(function)
     except (TypeError, pickle.PicklingError) as error:
         raise UsageError(f"{name} uses something that cannot be sent to a worker ({error})") from error
     # In the store, since only this user may read the data that a function holds, or write what is unpickled.
     path = Store(cache_folder()).folder / "functions" / f"{HANDED_OVER}{content.key(name)}.py"
-    write_atomically(path.with_suffix(".pickle"), payload)
+    write_atomically(path.with_suffix(".pickle"), payload.getvalue())
     write_atomically(path, _MODULE.format(imports=content.imports(), name=name).encode())
     return f"{path}:{name}"
 
 
-class _Content(cloudpickle.Pickler):
+class _Sender(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """A class's own method goes by name, since a library may have generated its code in this process alone."""
+        if isinstance(value, MethodType) and getattr(type(value.__self__), value.__name__, None) is value.__func__:
+            return getattr, (value.__self__, value.__name__)
+        return super().reducer_override(value)
+
+
+class _Content(_Sender):
     """A pickle that is only hashed. It leaves out what changes when a cell is moved or a kernel restarted."""
 
     def __init__(self) -> None:

@@ -111,6 +111,10 @@ def _masked(network: nn.Module, chain: Graph, order: Ints) -> Tensor:
         return network(x, edges, **inputs).detach()
     finally:
         clear_masks(network)
+        for layer in message_layers(network):
+            # PyG binds its generated code to the layer here, and no other process could unpickle that.
+            if getattr(vars(layer).get("propagate"), "__func__", None) is type(layer).propagate:  # type: ignore[attr-defined]
+                del layer.propagate
 
 
 def _confirmed(
