@@ -38,7 +38,8 @@ def lab(tmp_path):
 def test_start_of_the_main_suite(benchmark, lab, seeds, tasks):
     options = (lab, "--suite", "interp-robustness", "--only", "dataset=digits", "--seeds", seeds, "--dry-run")
     _, output = benchmark.pedantic(spent, options, rounds=3, warmup_rounds=1)
-    assert tasks <= sum(int(word.replace(",", "")) for word in output.split() if word[0].isdigit()) < 1.1 * tasks
+    by_stage = output.partition("\n\n")[0].split()
+    assert tasks <= sum(int(word.replace(",", "")) for word in by_stage if word[0].isdigit()) < 1.1 * tasks
     assert benchmark.stats["median"] <= 5
 
 

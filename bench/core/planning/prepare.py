@@ -20,7 +20,7 @@ from bench.core.planning.request import Request
 from bench.core.planning.suite import Slice, Suite, load_suite
 from bench.core.planning.tuning import Tuner
 from bench.core.report.publish import check_destination
-from bench.core.store import Store, cache_folder
+from bench.core.store import Store, cache_folder, digest
 from bench.core.task import Task
 
 
@@ -127,7 +127,8 @@ def prepare(
                 run_trials(runner, trials, suite.timeout, places.jobs)
                 tried += trials
             goals = planner.goals()
-        key = shards.plan_key(goals)
+        # Only shards need the rows' labels in it, and those are slow to hash.
+        key = shards.plan_key(goals) if request.shard else digest(sorted(goal.key for goal in goals))
         tasks = list(planner.tasks.values())
         if request.shard:
             goals = shards.share(goals, shards.Shard.parse(request.shard))
