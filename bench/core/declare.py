@@ -113,6 +113,13 @@ def metric(
     return _mark(Declaration(_names(needs), files=tuple(files), on=on, measure=measure, also=also or {}))
 
 
+def named_after(plugin: Function, source: Callable[..., Any]) -> Function:
+    """For a decorator that makes a plugin. `functools.wraps` would hide its parameters behind the source's."""
+    for name in ("__module__", "__name__", "__qualname__", "__doc__"):
+        setattr(plugin, name, getattr(source, name))
+    return plugin
+
+
 def declaration_of(function: Callable[..., Any]) -> Declaration:
     if isinstance(function, partial) and not hasattr(function, "__bench__"):
         return declaration_of(function.func)

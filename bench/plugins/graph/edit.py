@@ -41,8 +41,7 @@ class Edit:
     def spares(self, graph: Graph) -> Flags:
         """Which of the graph's edges it leaves."""
         near = np.isin(graph.edges[0], self.remove, kind="table")
-        own, removed = (pairs @ [graph.node_count, 1] for pairs in (graph.edges[:, near].T, both_ways(self.remove)))
-        near[near] = np.isin(own, removed)
+        near[near] = np.isin(graph.edge_keys(graph.edges[:, near]), graph.edge_keys(both_ways(self.remove).T))
         return ~near
 
 

@@ -187,13 +187,17 @@ class Graph:
         """Whether each row (source, destination) is an edge."""
         return self.adjacency[pairs[:, 1], pairs[:, 0]] != 0 if len(pairs) else np.zeros(0, bool)
 
+    def edge_keys(self, ends: Ints) -> Ints:
+        """One number for each edge, with sources in row 0."""
+        return ends[0] * self.node_count + ends[1]
+
     def columns_of(self, ends: Ints) -> Ints:
         """Where those edges, with sources in row 0, stand in `edges`, or −1."""
         keys, order = self._sorted_edges
-        return order[find(keys, ends[0] * self.node_count + ends[1])]
+        return order[find(keys, self.edge_keys(ends))]
 
     def is_planted(self, pairs: Ints) -> Flags:
-        keys = [np.sort(rows, axis=1) @ [self.node_count, 1] for rows in (pairs, self.planted) if rows is not None]
+        keys = [self.edge_keys(np.sort(rows.T, axis=0)) for rows in (pairs, self.planted) if rows is not None]
         return np.isin(keys[0], keys[1:])
 
     def neighbour_set(self, node: int) -> frozenset[int]:
@@ -204,7 +208,7 @@ class Graph:
     def undirected_pairs(self, columns: Ints) -> tuple[Ints, Ints]:
         """The distinct pairs of nodes that those columns of `edges` join, and each column's pair."""
         ends = np.sort(self.edges[:, columns], axis=0)
-        keys, pair = np.unique(ends[0] * self.node_count + ends[1], return_inverse=True)
+        keys, pair = np.unique(self.edge_keys(ends), return_inverse=True)
         return np.stack(np.divmod(keys, self.node_count), axis=1), pair
 
     def arrays(self) -> list[NDArray[Any]]:
@@ -213,7 +217,7 @@ class Graph:
 
     @cached_property
     def _sorted_edges(self) -> tuple[Ints, Ints]:
-        keys = self.edges[0] * self.node_count + self.edges[1]
+        keys = self.edge_keys(self.edges)
         order = np.argsort(keys)
         return keys[order], np.append(order, -1)
 

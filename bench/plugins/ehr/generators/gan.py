@@ -18,6 +18,7 @@ from scipy import sparse
 from torch import nn
 from torch.nn import functional
 
+from bench.core.declare import named_after
 from bench.core.errors import BenchError
 from bench.plugins.ehr.compute.tensors import SparseRows, arrays_of, floats, seeded
 from bench.plugins.ehr.contracts import Training
@@ -163,10 +164,7 @@ def gan_plugin(*, discriminator_steps: int) -> Callable[[Callable[[], Objective]
             schedule = (epochs, pretraining_epochs, batch_size, discriminator_steps, check_every)
             return train_gan(train, rng, variant(), *schedule)
 
-        # Not functools.wraps, which would hide the parameters behind the variant's own.
-        for name in ("__module__", "__name__", "__qualname__", "__doc__"):
-            setattr(plugin, name, getattr(variant, name))
-        return plugin
+        return named_after(plugin, variant)
 
     return make
 

@@ -32,7 +32,7 @@ from bench.plugins.graph.compute.plain import (
     log_probabilities,
     message_layers,
 )
-from bench.plugins.graph.compute.probe import depth, hides_messages, locality
+from bench.plugins.graph.compute.probe import depth, locality
 from bench.plugins.graph.compute.sparse import Sparse
 from bench.plugins.graph.edit import Edit
 from bench.plugins.graph.explanation import Explanation
@@ -272,5 +272,5 @@ class Classifier:
     def _reads_masks(self) -> bool:
         """A network that uses no edges at all has no edge mask to miss."""
         if message_layers(self.model.network):
-            return not (self.model.locality and hides_messages(self.model.network, self.cleaned))
+            return not (self.model.locality and self.model.locality.hides_messages)
         return agrees(self.on(self.graph.with_edges(np.zeros_like(self.kept))).log_probs, self.log_probs)

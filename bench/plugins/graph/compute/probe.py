@@ -33,12 +33,13 @@ _TIED = (AssertionError, ContractError, IndexError, NotApplicable, RuntimeError,
 class Locality(NamedTuple):
     """A network's output at a node needs only that many hops, and those `degrees` of their nodes.
 
-    `dense` says that it builds the dense features.
+    `dense` says that it builds the dense features, and `hides_messages` that some pass outside PyG's layers.
     """
 
     hops: int
     degrees: Degrees
     dense: bool
+    hides_messages: bool
 
 
 def locality(network: nn.Module, graph: Graph, expected: Tensor) -> Locality | None:
@@ -53,6 +54,7 @@ def locality(network: nn.Module, graph: Graph, expected: Tensor) -> Locality | N
         chain, on_chain, reach = _probe_chain(network, graph)
         if _reorders_edges(network, chain):
             return None
+        hides = reach > max(_passes(network, chain), 1)
         probes = [
             (Structure(chain, loops=True, device=device), np.arange(_GROUP), on_chain),
             (Structure(graph, loops=True, device=device), nodes, expected),
@@ -61,7 +63,7 @@ def locality(network: nn.Module, graph: Graph, expected: Tensor) -> Locality | N
         symmetric = not edge_inputs(network, chain) and graph.undirected and not graph.repeats
         usable = compress(get_args(Degrees), [True, takes_weights(network), True, symmetric])
         for hops, degrees in product(range(reach, MAX_HOPS + 1), usable):
-            found: Locality | None = Locality(hops, degrees, dense=False)
+            found: Locality | None = Locality(hops, degrees, dense=False, hides_messages=hides)
             for probe in probes:
                 found = found and _confirmed(network, found, *probe)
             if found:
@@ -83,15 +85,14 @@ def depth(network: nn.Module, graph: Graph) -> int:
     return reach if reach <= MAX_HOPS else 2
 
 
-def hides_messages(network: nn.Module, graph: Graph) -> bool:
-    """Whether a local network's features travel more hops than it passes messages through PyG's layers."""
-    chain, _, reach = _probe_chain(network, graph)
+def _passes(network: nn.Module, chain: Graph) -> int:
+    """How often it passes messages through PyG's layers."""
     passes: list[object] = []
     with ExitStack() as hooks:
         for layer in message_layers(network):
             hooks.enter_context(layer.register_propagate_forward_pre_hook(lambda layer, _: passes.append(layer)))  # type: ignore[operator]
         _masked(network, chain, np.arange(chain.edges.shape[1]))
-    return reach > max(len(passes), 1)
+    return len(passes)
 
 
 def _reorders_edges(network: nn.Module, chain: Graph) -> bool:

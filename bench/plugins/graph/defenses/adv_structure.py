@@ -34,7 +34,7 @@ def attacked(training: Training, budget: float) -> tuple[Training, Tensor]:
         raise NotApplicable("it needs an undirected graph")
     own = graph.edges.shape[1]
     drawn = np.sort(torch.randint(graph.node_count, (own, 2)).numpy(), axis=1)
-    drawn = drawn[np.unique(drawn[:, 0] * graph.node_count + drawn[:, 1], return_index=True)[1]]
+    drawn = drawn[np.unique(graph.edge_keys(drawn.T), return_index=True)[1]]
     drawn = drawn[(drawn[:, 0] != drawn[:, 1]) & ~graph.linked(drawn)]
     wider = training.on(graph.with_edges(np.ones(own, bool), both_ways(drawn).T))
     exists = torch.arange(wider.graph.edges.shape[1], device=training.device) < own

@@ -35,7 +35,7 @@ def _coefficients(classifier: Classifier) -> Floats:
 
     def collect(layer: MessagePassing, inputs: tuple[dict[str, Any]], _: Tensor) -> None:
         if (alpha := inputs[0].get("alpha", getattr(layer, "_alpha", None))) is not None:
-            keys, wanted = (ends[0] * graph.node_count + ends[1] for ends in (shown[layer].numpy(), graph.edges))
+            keys, wanted = graph.edge_keys(shown[layer].numpy()), graph.edge_keys(graph.edges)
             layers.append(lookup(keys, (alpha.amax(dim=1) if alpha.dim() > 1 else alpha).cpu().numpy(), wanted))
 
     with ExitStack() as hooks:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bench.plugins.graph.compute.fields import receptive_fields
 from bench.plugins.graph.explanation import Explanation, lookup
-from bench.plugins.graph.graph import Floats, Graph, Ints
+from bench.plugins.graph.graph import Floats, Ints
 from bench.plugins.graph.subjects import Explained
 
 Share = Annotated[float, (1e-9, 1)]
@@ -48,8 +48,8 @@ class Tops:
         """Each target's edges, and how far each is in the top. None is, where the explanation makes no choice."""
         graph, tops = self._explained.classifier.graph, []
         for (pairs, scores), seen in zip(edge_rankings(self._explained, explanations), self._seen, strict=True):
-            keys, size = pair_keys(graph, pairs), top_size(self._share, len(pairs))
-            open_to_it = scores[np.isin(keys, pair_keys(graph, seen))]
+            keys, size = graph.edge_keys(pairs.T), top_size(self._share, len(pairs))
+            open_to_it = scores[np.isin(keys, graph.edge_keys(seen.T))]
             chooses = len(open_to_it) > size and np.ptp(open_to_it) > 0
             tops.append((keys, membership(scores, size) if chooses else scores * 0))
         return tops
@@ -70,7 +70,3 @@ def membership(scores: Floats, size: int) -> Floats:
     last = np.sort(scores)[-size]
     above, tied = scores > last, scores == last
     return ((above + tied * (size - above.sum()) / tied.sum()) * (scores > 0)).astype(np.float32)
-
-
-def pair_keys(graph: Graph, pairs: Ints) -> Ints:
-    return pairs[:, 0] * graph.node_count + pairs[:, 1]

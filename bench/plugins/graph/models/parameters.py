@@ -1,11 +1,11 @@
 """The parameters that the built-in models share."""
 
 from collections.abc import Callable
-from functools import wraps
 from typing import Annotated
 
 from torch import nn
 
+from bench.core.declare import named_after
 from bench.plugins.graph.training import Recipe
 
 Width = Annotated[int, (1, 65_536)]
@@ -30,9 +30,6 @@ def model_plugin(hidden: int = 16, epochs: int = 200, lr: float = 0.001) -> Call
         ) -> Recipe:
             return Recipe(network(features, hidden, classes), epochs, lr, weight_decay)
 
-        wraps(network, ("__module__", "__name__", "__qualname__", "__doc__"))(plugin)
-        # Or its signature would be read from the network's.
-        del plugin.__wrapped__  # type: ignore[attr-defined]
-        return plugin
+        return named_after(plugin, network)
 
     return decorate

@@ -10,7 +10,7 @@ from bench.plugins.graph.compute.classifier import Classifier
 from bench.plugins.graph.compute.fields import receptive_fields
 from bench.plugins.graph.explanation import Explanation, lookup
 from bench.plugins.graph.graph import Floats, Graph, Ints, Split
-from bench.plugins.graph.metrics.top import membership, pair_keys, top_size
+from bench.plugins.graph.metrics.top import membership, top_size
 from bench.plugins.graph.stages.attack import Evasion
 from bench.plugins.graph.stages.explain import Masks, run_explainer
 from bench.plugins.graph.stages.train import Fitted
@@ -48,4 +48,4 @@ def shift(classifier: Classifier, before: Explanation, after: Explanation) -> It
 def _ranking(found: Explanation, hops: int) -> tuple[Ints, Floats]:
     ((_, field),) = receptive_fields(found.graph, np.array([found.node]), hops)
     pairs, scores = found.edge_scores(field)
-    return pair_keys(found.graph, pairs), scores
+    return found.graph.edge_keys(pairs.T), scores
